@@ -1,0 +1,1 @@
+//! The C entry points of MPI, generic over the ABI.

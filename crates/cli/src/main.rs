@@ -1,0 +1,3 @@
+//! The weft command, which is also mpiexec, mpirun, mpicc and mpicxx.
+
+fn main() {}

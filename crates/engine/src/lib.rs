@@ -1,0 +1,1 @@
+//! Moves bytes: matching, routes, requests, schedules, progress and settings.

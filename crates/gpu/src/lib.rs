@@ -1,0 +1,1 @@
+//! The CUDA driver: pointer kinds, contexts, copies, kernels, export and import.

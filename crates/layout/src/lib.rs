@@ -1,0 +1,1 @@
+//! Datatypes as canonical layouts, with host pack, unpack and reduction loops.

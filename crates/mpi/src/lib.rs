@@ -1,0 +1,1 @@
+//! The meaning of MPI, chapter by chapter, as a Rust API.

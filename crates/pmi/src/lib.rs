@@ -1,0 +1,1 @@
+//! Launcher protocols: the PMI-1 client and server.

@@ -1,0 +1,1 @@
+//! Collective algorithms as pure functions from a shape to steps.

@@ -1,0 +1,1 @@
+//! One node: segments, rings, wake-ups, descriptor passing and single-copy reads.

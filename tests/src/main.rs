@@ -1,0 +1,3 @@
+//! Tests that run real ranks through the C ABI.
+
+fn main() {}

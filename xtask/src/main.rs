@@ -1,0 +1,3 @@
+//! Builds, installs and tests Weft.
+
+fn main() {}
