@@ -1,0 +1,39 @@
+/* Assertions for MPI test programs. A failed one says where and why, then ends the whole job. */
+#ifndef WEFT_TESTS_CHECK_H
+#define WEFT_TESTS_CHECK_H
+
+#include <mpi.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+__attribute__((noreturn, format(printf, 3, 4))) static inline void check_failed(const char *file, int line,
+                                                                                const char *format, ...) {
+    int started = 0, ended = 0, rank = -1;
+    char why[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(why, sizeof why, format, arguments);
+    va_end(arguments);
+    MPI_Initialized(&started);
+    MPI_Finalized(&ended);
+    if (started && !ended) MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    fprintf(stderr, "%s:%d: rank %d failed: %s\n", file, line, rank, why);
+    if (started && !ended) MPI_Abort(MPI_COMM_WORLD, 1);
+    exit(1);
+}
+
+#define FAIL(...) check_failed(__FILE__, __LINE__, __VA_ARGS__)
+
+#define CHECK(condition)                          \
+    do {                                          \
+        if (!(condition)) FAIL("%s", #condition); \
+    } while (0)
+
+#define CHECK_EQ(a, b)                                                                    \
+    do {                                                                                  \
+        long long check_a = (long long)(a), check_b = (long long)(b);                     \
+        if (check_a != check_b) FAIL("%s is %lld, %s is %lld", #a, check_a, #b, check_b); \
+    } while (0)
+
+#endif
