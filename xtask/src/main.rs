@@ -1,3 +1,63 @@
-//! Builds, installs and tests Weft.
+//! `cargo xtask`: builds, installs and tests Weft.
 
-fn main() {}
+mod examples;
+mod install;
+mod kernels;
+mod nvrtc;
+mod suites;
+mod workspace;
+
+use std::path::{PathBuf, absolute};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::workspace::Workspace;
+
+/// Builds, installs and tests Weft
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Build Weft and lay out bin, include and lib under a folder, which can be moved afterwards
+    Install {
+        /// The folder to install in
+        prefix: PathBuf,
+        /// Leave out debugging information
+        #[arg(long)]
+        strip: bool,
+    },
+    /// Build Weft and solve the heat equation on four ranks
+    Demo,
+    /// Run the tests, fetching what they need with pip
+    Test {
+        /// Run nothing but the process tests that match this
+        filter: Option<String>,
+    },
+    /// Pack Weft, the process tests and the heat example for a GPU machine that has no Rust
+    GpuTests {
+        /// The folder to fill
+        dir: PathBuf,
+    },
+    /// Compile the CUDA sources to the committed PTX
+    Kernels {
+        /// Write nothing, and fail if the committed PTX is stale
+        #[arg(long)]
+        check: bool,
+    },
+}
+
+fn main() -> ExitCode {
+    let outcome = perform(Task::parse()).inspect_err(|error| eprintln!("xtask: {error:#}"));
+    if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn perform(task: Task) -> anyhow::Result<()> {
+    let workspace = Workspace::locate()?;
+    match task {
+        Task::Install { prefix, strip } => install::install(&workspace, &absolute(prefix)?, strip),
+        Task::Demo => examples::demo(&workspace),
+        Task::Test { filter } => suites::test(&workspace, filter.as_deref()),
+        Task::GpuTests { dir } => suites::pack(&workspace, &absolute(dir)?),
+        Task::Kernels { check } => kernels::build(&workspace, check),
+    }
+}

@@ -1,0 +1,65 @@
+//! Runs the test suites, or packs them for another machine.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use crate::install::install;
+use crate::workspace::{Workspace, run};
+use crate::{examples, kernels};
+
+/// The release whose header Weft's own is compared with.
+const MPICH: &str = "5.0.2";
+
+const HARNESS: &str = "run --release --package weft-tests --";
+
+/// Runs every suite, even after one has failed; or only the process tests that match `filter`.
+pub(crate) fn test(workspace: &Workspace, filter: Option<&str>) -> Result<()> {
+    let prefix = workspace.target.join("weft");
+    install(workspace, &prefix, false)?;
+    let processes = || {
+        let mut harness = workspace.cargo(HARNESS);
+        harness.args(["run", "--prefix"]).arg(&prefix);
+        run(harness.arg("--work").arg(workspace.target.join("process-tests")).args(filter))
+    };
+    if filter.is_some() {
+        return processes();
+    }
+
+    let outcomes = [
+        ("crate tests", crates(workspace)),
+        ("loom models", loom(workspace)),
+        ("committed PTX", kernels::build(workspace, true)),
+        ("process tests", processes()),
+    ];
+    eprintln!();
+    for (suite, outcome) in &outcomes {
+        match outcome {
+            Ok(()) => eprintln!("{suite}: ok"),
+            Err(error) => eprintln!("{suite}: FAILED: {error:#}"),
+        }
+    }
+    ensure!(outcomes.iter().all(|(_, outcome)| outcome.is_ok()), "some tests failed");
+    Ok(())
+}
+
+/// Fills `folder` with all that the process tests and the example need on a machine with no Rust.
+pub(crate) fn pack(workspace: &Workspace, folder: &Path) -> Result<()> {
+    let prefix = folder.join("weft");
+    install(workspace, &prefix, true)?;
+    run(workspace.cargo(HARNESS).args(["pack", "--prefix"]).arg(&prefix).arg(folder))?;
+    examples::build_heat(workspace, &prefix, folder)
+}
+
+fn crates(workspace: &Workspace) -> Result<()> {
+    let include = workspace.wheel("mpich", MPICH)?.join("include");
+    run(workspace.cargo("test --workspace --no-fail-fast").env("MPICH_INCLUDE", include))
+}
+
+fn loom(workspace: &Workspace) -> Result<()> {
+    // Other flags would make Cargo throw away the ordinary build, so these get their own folder.
+    run(workspace
+        .cargo("test --package weft-shm --release --test loom")
+        .env("RUSTFLAGS", "--cfg loom")
+        .env("CARGO_TARGET_DIR", workspace.target.join("loom")))
+}

@@ -1,0 +1,75 @@
+//! Where things are, and how to run the tools that work on them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+/// The checkout and its build folder.
+pub(crate) struct Workspace {
+    pub(crate) root: PathBuf,
+    pub(crate) target: PathBuf,
+}
+
+impl Workspace {
+    pub(crate) fn locate() -> Result<Workspace> {
+        // Cargo's value at run time stays right when a built checkout is moved.
+        let package =
+            std::env::var_os("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?;
+        let root = Path::new(&package).parent().context("xtask has no parent folder")?.to_owned();
+        let target = match std::env::var_os("CARGO_TARGET_DIR") {
+            Some(target) => std::path::absolute(target)?,
+            None => root.join("target"),
+        };
+        Ok(Workspace { root, target })
+    }
+
+    /// Cargo with `arguments`, which are separated by spaces.
+    pub(crate) fn cargo(&self, arguments: &str) -> Command {
+        let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+        cargo.current_dir(&self.root).env("CARGO_TARGET_DIR", &self.target);
+        cargo.args(arguments.split(' '));
+        cargo
+    }
+
+    /// The folder that holds a wheel's files, which pip fetches on first use.
+    pub(crate) fn wheel(&self, name: &str, version: &str) -> Result<PathBuf> {
+        let wheels = self.target.join("wheels");
+        let folder = wheels.join(format!("{name}-{version}"));
+        if !folder.exists() {
+            eprintln!("Fetching {name} {version}");
+            fs::create_dir_all(&wheels)?;
+            // Renamed once whole, so that an interrupted download is not taken for a finished one.
+            let partial = tempfile::tempdir_in(&wheels)?;
+            let files = partial.path().join("files");
+            run(Command::new("python3")
+                .args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check"])
+                .args(["--no-deps", "--only-binary=:all:", "--target"])
+                .arg(&files)
+                .arg(format!("{name}=={version}"))
+                .env("PIP_ROOT_USER_ACTION", "ignore"))
+            .with_context(|| format!("cannot fetch {name}, which takes Python 3 with pip"))?;
+            fs::rename(files, &folder)?;
+        }
+        Ok(folder)
+    }
+}
+
+/// Runs `command` on this terminal, and fails if it does.
+pub(crate) fn run(command: &mut Command) -> Result<()> {
+    let words = [command.get_program()].into_iter().chain(command.get_args());
+    let line = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
+    let status = command.status().with_context(|| format!("cannot start `{line}`"))?;
+    ensure!(status.success(), "`{line}` failed ({status})");
+    Ok(())
+}
+
+/// The files of `folder`, in order of name.
+pub(crate) fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder).with_context(|| format!("cannot list {folder:?}"))?;
+    let mut files = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    files.retain(|path| path.is_file());
+    files.sort();
+    Ok(files)
+}
