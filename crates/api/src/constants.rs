@@ -1,0 +1,104 @@
+//! The constants of an ABI, and their Rust source.
+
+/// A named value.
+#[derive(Clone, Copy, Debug)]
+pub struct Constant {
+    /// Its name in C.
+    pub name: &'static str,
+    /// Its value as C spells it. One in hexadecimal is the bits of an `int`.
+    pub literal: &'static str,
+}
+
+/// The Rust enum whose variants a section's constants stand for.
+#[derive(Clone, Copy, Debug)]
+pub struct Family {
+    /// The enum's name.
+    pub name: &'static str,
+    /// What the constants' names have before the variants' names.
+    pub prefix: &'static str,
+}
+
+/// Constants of one C type.
+#[derive(Clone, Debug)]
+pub struct Section {
+    /// That type.
+    pub ctype: &'static str,
+    /// Their enum, if they have one.
+    pub family: Option<Family>,
+    /// The constants.
+    pub constants: Vec<Constant>,
+}
+
+impl Constant {
+    fn value(&self) -> isize {
+        let value = match self.literal.strip_prefix("0x") {
+            Some(digits) => u32::from_str_radix(digits, 16).map(|bits| bits as i32),
+            None => self.literal.parse(),
+        };
+        value.unwrap_or_else(|_| panic!("{} is not an int", self.name)) as isize
+    }
+
+    fn variant(&self, family: Family) -> String {
+        let name = self.name.replace("MPIX_", "MPI_").replace("MPI_2", "MPI_TWO_");
+        let words = name[family.prefix.len()..].split('_');
+        words.map(|word| word[..1].to_owned() + &word[1..].to_lowercase()).collect()
+    }
+}
+
+/// The constants of the MPICH ABI.
+pub fn mpich_constants() -> Vec<Section> {
+    let mut sections: Vec<Section> = Vec::new();
+    for line in
+        include_str!("../table/mpich.constants").lines().filter(|line| !line.starts_with('#'))
+    {
+        if let Some(heading) = line.strip_prefix('[').and_then(|line| line.strip_suffix(']')) {
+            let (ctype, family) = heading.split_once(": ").unwrap_or((heading, ""));
+            let family = family.split_once(' ').map(|(name, prefix)| Family { name, prefix });
+            sections.push(Section { ctype, family, constants: Vec::new() });
+            continue;
+        }
+        for word in line.split_whitespace() {
+            let (name, literal) = word.split_once('=').expect("a constant is NAME=VALUE");
+            sections
+                .last_mut()
+                .expect("a heading comes first")
+                .constants
+                .push(Constant { name, literal });
+        }
+    }
+    sections
+}
+
+fn codes(family: Family, constants: &[Constant]) -> String {
+    let name = family.name;
+    let (mut decode, mut encode) = (String::new(), String::new());
+    for constant in constants {
+        decode +=
+            &format!("            {} => {name}::{},\n", constant.name, constant.variant(family));
+        encode +=
+            &format!("            {name}::{} => {},\n", constant.variant(family), constant.name);
+    }
+    format!(
+        "impl Codes<{name}> for Abi {{
+    #[inline]
+    fn decode(code: isize) -> Option<{name}> {{
+        Some(match code {{\n{decode}            _ => return None,\n        }})
+    }}
+    fn encode(value: {name}) -> isize {{
+        match value {{\n{encode}        }}
+    }}\n}}\n"
+    )
+}
+
+/// Rust source for the MPICH ABI's constants: one `const` each, and an `impl Codes` for each family.
+pub fn mpich_source() -> String {
+    let mut source = String::new();
+    for section in mpich_constants() {
+        for constant in &section.constants {
+            source +=
+                &format!("pub(crate) const {}: isize = {};\n", constant.name, constant.value());
+        }
+        source.extend(section.family.map(|family| codes(family, &section.constants)));
+    }
+    source
+}

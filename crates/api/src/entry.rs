@@ -1,0 +1,154 @@
+//! Writes the Rust source of the exported functions.
+//!
+//! An entry point checks its output pointers, converts its inputs, makes its row's call and stores the
+//! results. Each of those steps is one call into `weft-capi`, which is where the logic lives.
+
+use crate::kind::{Direction, Parameter, rust_type};
+use crate::table::{Form, Function, functions};
+
+/// The parameter's C values, each with its name for error messages.
+fn arguments(parameter: &Parameter) -> String {
+    let slots = parameter.slots.iter().map(|slot| format!("Arg({0}, \"{0}\")", slot.name));
+    slots.collect::<Vec<_>>().join(", ")
+}
+
+/// An expression for the object whose error handler hears of a failure.
+fn blame(function: &Function) -> String {
+    if function.flags.contains('f') {
+        return "Blame::File(Abi::null(Space::File))".to_owned();
+    }
+    let blame = |parameter: &Parameter| {
+        let variant = match parameter.kind.as_str() {
+            "comm" => "Comm",
+            "file" | "anyfile" => "File",
+            "win" => "Window",
+            _ => return None,
+        };
+        match parameter.direction {
+            Direction::In => Some(format!("Blame::{variant}({} as isize)", parameter.name())),
+            Direction::Free => Some(format!("Blame::{variant}(peek({}))", parameter.name())),
+            _ => None,
+        }
+    };
+    function.parameters.iter().find_map(blame).unwrap_or_else(|| "Blame::Nothing".to_owned())
+}
+
+/// Statements that check or convert one parameter before the call.
+fn prologue(parameter: &Parameter) -> String {
+    let (name, reader, arguments) = (parameter.name(), &parameter.reader, arguments(parameter));
+    let place = format!("let {name}_place = Place::new({arguments})?;");
+    match (parameter.direction, &parameter.length) {
+        (Direction::Out, _) if parameter.writer.is_none() => {
+            format!("let {name}_place = abi.{reader}({arguments})?;")
+        }
+        (Direction::Out, Some(_)) if parameter.kind == "weight" => {
+            format!("let {name}_place = abi.weights_place({arguments});")
+        }
+        (Direction::Out, Some(length)) => {
+            format!("let {name}_place = Places::new({arguments}, {length})?;")
+        }
+        (Direction::Out | Direction::Found, _) => place,
+        (Direction::InOut | Direction::Free, None) => {
+            format!("{place} let {name} = abi.{reader}({name}_place.get())?;")
+        }
+        (direction, Some(length)) => {
+            let read =
+                format!("let {name} = array({arguments}, {length}, |item| abi.{reader}(item))?;");
+            let places = format!("let {name}_place = Places::new({arguments}, {length})?; ");
+            if direction == Direction::InOut { places + &read } else { read }
+        }
+        (_, None) if parameter.in_place => format!(
+            "let {name} = if abi.is_in_place({name}) {{ None }} else {{ Some(abi.{reader}({arguments})?) }};"
+        ),
+        (_, None) => format!("let {name} = abi.{reader}({arguments})?;"),
+    }
+}
+
+/// A statement that stores one result.
+fn epilogue(parameter: &Parameter) -> String {
+    let name = parameter.name();
+    match (&parameter.writer, &parameter.length) {
+        (None, _) => format!("{name}_place.store({name})?;"),
+        (Some(writer), None) => format!("{name}_place.set(abi.{writer}({name})?);"),
+        (Some(writer), Some(_)) => {
+            format!("{name}_place.fill({name}, |item| abi.{writer}(item))?;")
+        }
+    }
+}
+
+fn body(function: &Function) -> Vec<String> {
+    let mut lines = Vec::new();
+    if !function.flags.contains('a') {
+        lines.push("environment::require_running()?;".to_owned());
+    }
+    // Arrays come after the values that give their lengths. A matched message comes last, since
+    // reading it uses it up.
+    let mut ordered: Vec<&Parameter> = function.parameters.iter().collect();
+    ordered.sort_by_key(|p| (p.kind == "matched", p.length.is_some(), p.reader != "comm"));
+    lines.extend(ordered.into_iter().map(prologue));
+
+    let directed = |wanted: &'static [Direction]| {
+        function.parameters.iter().filter(move |parameter| wanted.contains(&parameter.direction))
+    };
+    let outputs: Vec<&Parameter> = directed(&[Direction::Out, Direction::InOut]).collect();
+    let names = outputs.iter().map(|output| output.name()).collect::<Vec<_>>().join(", ");
+    let pattern = if outputs.len() == 1 { names } else { format!("({names})") };
+    let call = match function.form {
+        Form::Only => function.call.clone(),
+        Form::Blocking => format!("{}.run()?", function.call),
+        Form::Nonblocking => format!("{}.start()?", function.call),
+        Form::Persistent => format!("{}.persist()", function.call),
+    };
+    if let Some(flag) = directed(&[Direction::Found]).next() {
+        lines.push(format!("let found = {call};"));
+        lines.push(format!("{}_place.set(found.is_some().into());", flag.name()));
+        lines.push(format!("let Some({pattern}) = found else {{ return Ok(()) }};"));
+    } else if !call.is_empty() {
+        lines.push(format!("let {pattern} = {call};"));
+    }
+    lines.extend(outputs.into_iter().map(epilogue));
+    let release = |p: &Parameter| format!("abi.free_{}({}_place)?;", p.reader, p.name());
+    lines.extend(directed(&[Direction::Free]).map(release));
+    lines
+}
+
+fn entry_point(function: &Function) -> String {
+    let name = &function.name;
+    let typed = function.slots().map(|slot| format!("{}: {}", slot.name, rust_type(&slot.ctype)));
+    let signature = format!(
+        "({}) -> {}",
+        typed.collect::<Vec<_>>().join(", "),
+        rust_type(function.result_type())
+    );
+    let passed = function.slots().map(|slot| slot.name.as_str()).collect::<Vec<_>>().join(", ");
+    let width = if function.large { "Large" } else { "Int" };
+    let work = match function.returns {
+        Some(_) => function.call.clone(),
+        None => format!(
+            "abi.enter(NAME, {}, move || {{\n        {}\n        Ok(())\n    }})",
+            blame(function),
+            body(function).join("\n        ")
+        ),
+    };
+    format!(
+        r#"#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe extern "C-unwind" fn P{name}{signature} {{
+    const NAME: &str = "{name}";
+    const WIDTH: Width = Width::{width};
+    let abi = Binding::<Abi>::new();
+    {work}
+}}
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn {name}{signature} {{
+    P{name}({passed})
+}}
+"#
+    )
+}
+
+/// Rust source for every exported function. It needs the items of `weft_capi` and `weft_mpi` in scope,
+/// with a type `Abi` and its `Handle`.
+pub fn entry_points() -> String {
+    functions().iter().map(entry_point).collect()
+}

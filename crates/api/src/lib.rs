@@ -1,0 +1,42 @@
+//! MPI's C interface as data, and what is generated from it.
+//!
+//! The folder `table` holds the functions (`*.api`), the kinds of their parameters
+//! (`parameters.kinds`) and the constants of the MPICH ABI. The headers and the library's entry points
+//! both come from there, so they cannot disagree.
+//!
+//! # A row of the table
+//!
+//! ```text
+//! Recv cip | room, rank source, tag, comm, out status | comm.receive(buf, source, tag)?
+//! ```
+//!
+//! A row goes on over indented lines. Its three columns are:
+//!
+//! 1. **Names and flags.** Names have no `MPI_`; `X_` stands for `MPIX_`; `/` separates functions
+//!    that share the row.
+//!
+//!    | flag | meaning |
+//!    |---|---|
+//!    | `c` | has a large-count twin |
+//!    | `i` | has a nonblocking form |
+//!    | `p`, `P` | has a persistent form, without or with an info argument |
+//!    | `a` | may be called before `MPI_Init` and after `MPI_Finalize` |
+//!    | `f` | reports errors to the handler of `MPI_FILE_NULL` |
+//!    | `v` | is variadic |
+//!    | `=TYPE` | returns this type, and its arguments reach the call unconverted |
+//!
+//! 2. **Parameters**, each `[direction] kind[(type)][?][[length]] [names]`. See [`Direction`]. A `?`
+//!    allows `MPI_IN_PLACE`. A length makes an array.
+//! 3. **The call** into `weft-mpi`, over the converted arguments. Its value fills the outputs, in order.
+
+mod constants;
+mod entry;
+mod header;
+mod kind;
+mod table;
+
+pub use constants::{Constant, Family, Section, mpich_constants, mpich_source};
+pub use entry::entry_points;
+pub use header::headers;
+pub use kind::{Direction, Parameter, Slot};
+pub use table::{Form, Function, functions};
