@@ -1,0 +1,27 @@
+//! Broadcast in segments down a binary tree: no rank sends the data more than twice.
+
+use crate::Span;
+use crate::builder::Builder;
+use crate::segment::segments;
+
+/// Long enough that a message's fixed cost is small beside its copy.
+const SHORTEST_SEGMENT: usize = 128 << 10;
+/// With this many segments the pipeline is nearly always full; more would only add steps.
+const MOST_SEGMENTS: usize = 256;
+
+pub(crate) fn pipelined(plan: &mut Builder, root: usize, data: Span) {
+    let (size, place) = (plan.size, plan.below(root));
+    let rank_at = |place: usize| (place + root) % size;
+    let segment = (data.len / MOST_SEGMENTS).next_power_of_two().max(SHORTEST_SEGMENT);
+    for bytes in segments(data.len, segment) {
+        let span = data.part(bytes);
+        if place > 0 {
+            plan.receive(rank_at((place - 1) / 2), span);
+            plan.fence();
+        }
+        // These share a fence with the next segment's receive.
+        for child in 2 * place + 1..size.min(2 * place + 3) {
+            plan.send(rank_at(child), span);
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Scatter algorithms.
+
+mod binomial;
+mod direct;
+
+pub(crate) use binomial::binomial;
+pub(crate) use direct::direct;
