@@ -1,0 +1,168 @@
+//! Carries the ranks' standard output and error to the launcher's, on a thread of its own.
+
+use std::fs::File;
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::MetadataExt;
+use std::process::Command;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::Signal;
+
+use super::lines::Lines;
+use super::terminal;
+use crate::exit::Exit;
+
+/// One of the launcher's own files, and each rank's channel to it until that closes.
+struct Sink {
+    name: &'static str,
+    file: File,
+    sources: Vec<Option<File>>,
+}
+
+/// Output before the ranks have all started.
+pub(super) struct Output(Vec<Sink>);
+
+/// The running thread. As a descriptor, it is ready once the thread has ended.
+pub(super) struct Forwarder {
+    thread: JoinHandle<Result<(), Exit>>,
+    ended: PipeReader,
+    stop: PipeWriter,
+}
+
+impl Output {
+    pub(super) fn new() -> io::Result<Output> {
+        let open = |name, fd: BorrowedFd| -> io::Result<_> {
+            let file = File::from(fd.try_clone_to_owned()?);
+            let identity = file.metadata().map(|file| (file.dev(), file.ino()))?;
+            Ok((Sink { name, file, sources: Vec::new() }, identity))
+        };
+        let (out, out_identity) = open("standard output", io::stdout().as_fd())?;
+        let (error, error_identity) = open("standard error", io::stderr().as_fd())?;
+        // Where the two are one file, a rank gets one channel, which keeps its output in order.
+        Ok(Output(if out_identity == error_identity { vec![out] } else { vec![out, error] }))
+    }
+
+    /// Connects the next rank.
+    pub(super) fn attach(&mut self, command: &mut Command) -> io::Result<()> {
+        for (index, sink) in self.0.iter_mut().enumerate() {
+            let (ours, theirs) = terminal::channel(sink.file.as_fd())?;
+            sink.sources.push(Some(ours.into()));
+            if index == 0 {
+                command.stdout(theirs.try_clone()?);
+            }
+            command.stderr(theirs);
+        }
+        Ok(())
+    }
+
+    pub(super) fn start(self) -> io::Result<Forwarder> {
+        let ((ended, alive), (stopped, stop)) = (io::pipe()?, io::pipe()?);
+        let thread = thread::Builder::new().spawn(move || {
+            // The channels close after `alive`, so that a failure to write is known before any
+            // rank can die of it.
+            let (mut output, _alive) = (self, alive);
+            output.forward(stopped.as_fd())
+        })?;
+        Ok(Forwarder { thread, ended, stop })
+    }
+
+    fn forward(&mut self, stopped: BorrowedFd) -> Result<(), Exit> {
+        let mut merged: Vec<_> = self.0.iter().map(|sink| Lines::new(sink.sources.len())).collect();
+        let (mut buffer, mut due) = (vec![0; 64 << 10], Vec::new());
+        // Runs only while waiting for the ranks, so that a slow reader uses up nobody's patience.
+        let mut clock = Duration::ZERO;
+        // Bounds the reading after a stop, in case a process outside the job writes without end.
+        let mut last_rounds = 256;
+        while self.0.iter().any(|sink| sink.sources.iter().any(Option::is_some)) {
+            let sources = self.0.iter().flat_map(|sink| &sink.sources);
+            let watched = sources.map(|source| source.as_ref().map(File::as_fd));
+            let deadline = merged.iter().filter_map(Lines::deadline).min();
+            let start = Instant::now();
+            let ready = readable(
+                watched.chain([Some(stopped)]),
+                deadline.map(|at| at.saturating_sub(clock)),
+            );
+            clock += start.elapsed();
+            let stopping = ready.last() == Some(&true);
+            last_rounds -= i32::from(stopping);
+
+            let mut ready = ready.into_iter();
+            for (sink, lines) in self.0.iter_mut().zip(&mut merged) {
+                for (index, (slot, ready)) in sink.sources.iter_mut().zip(&mut ready).enumerate() {
+                    let Some(source) = slot.as_mut().filter(|_| ready || stopping) else {
+                        continue;
+                    };
+                    // A terminal reports its end as an error.
+                    let len = if ready && last_rounds > 0 {
+                        source.read(&mut buffer).unwrap_or(0)
+                    } else {
+                        0
+                    };
+                    lines.handle(index, &buffer[..len], clock);
+                    slot.take_if(|_| len == 0);
+                }
+                lines.take(clock, &mut due);
+                sink.write(&due)?;
+                due.clear();
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Sink {
+    fn write(&mut self, mut bytes: &[u8]) -> Result<(), Exit> {
+        while !bytes.is_empty() {
+            match self.file.write(bytes) {
+                Ok(len) => bytes = &bytes[len..],
+                // Whoever shares the file may have made it non-blocking.
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    let room = PollFd::new(self.file.as_fd(), PollFlags::POLLOUT);
+                    let _ = poll(&mut [room], PollTimeout::NONE);
+                }
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+                    let message = format!("{} was closed by its reader", self.name);
+                    return Err(Exit::signalled(Signal::SIGPIPE as i32, message));
+                }
+                Err(error) => {
+                    return Err(Exit::new(1, format!("cannot write to {}: {error}", self.name)));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Forwarder {
+    /// Writes out what the ranks have left, without waiting for channels that are still open.
+    pub(super) fn finish(self) -> Result<(), Exit> {
+        drop(self.stop);
+        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+impl AsFd for Forwarder {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.ended.as_fd()
+    }
+}
+
+/// Waits until some of `files` can be read or `limit` has passed, and says for each if it can.
+pub(super) fn readable<'a>(
+    files: impl Iterator<Item = Option<BorrowedFd<'a>>>,
+    limit: Option<Duration>,
+) -> Vec<bool> {
+    let files: Vec<_> = files.collect();
+    let mut polled: Vec<_> =
+        files.iter().flatten().map(|&fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+    let timeout = limit.map_or(PollTimeout::NONE, |limit| {
+        limit.as_micros().div_ceil(1000).try_into().unwrap_or(PollTimeout::MAX)
+    });
+    while poll(&mut polled, timeout) == Err(Errno::EINTR) {}
+    let mut events = polled.iter().map(|fd| fd.any() != Some(false));
+    files.iter().map(|file| file.is_some() && events.next() == Some(true)).collect()
+}
