@@ -1,0 +1,19 @@
+/* The little of CUDA that the solver needs. With the toolkit this would be cudaMalloc, cudaMemcpy and a
+ * launch; here the driver is loaded at run time, so that the example builds and runs on any machine. */
+#ifndef GPU_H
+#define GPU_H
+
+#include <stddef.h>
+
+/* Takes one of the GPUs, in turn by rank. Gives NULL, or the reason why there is none to use. */
+const char *gpu_open(int rank);
+
+/* Each of these has finished when it returns, and ends the job if it fails. */
+const char *gpu_name(void);
+double *gpu_allocate(size_t bytes);
+void gpu_free(void *array);
+void gpu_upload(double *to, const double *from, size_t bytes);
+void gpu_download(double *to, const double *from, size_t bytes);
+void gpu_step(const double *now, double *next, int rows, int columns);
+
+#endif
