@@ -30,7 +30,7 @@ pub(crate) fn install(workspace: &Workspace, prefix: &Path, strip: bool) -> Resu
     for name in ["mpiexec", "mpirun", "mpicc", "mpicxx"] {
         replace(&prefix.join("bin").join(name), |new| Ok(symlink("weft", new)?))?;
     }
-    for (name, text) in Vec::<(&str, String)>::new() {
+    for (name, text) in weft_api::headers() {
         let path = prefix.join("include").join(name);
         // An unchanged header keeps its date, so that users' builds stay fresh.
         if !fs::read_to_string(&path).is_ok_and(|old| old == text) {
