@@ -132,7 +132,7 @@ proptest! {
         assert_eq!(layout.as_block(), (runs.len() <= 1).then_some(both.bounds().start));
         let own_runs = Vec::from_iter(layout.runs(0..map.len()));
         assert!(runs.len() <= own_runs.len() && own_runs.len() <= layout.run_count());
-        let divides = |n: &usize| own_runs.iter().all(|run| (run.offset as usize | run.len) % n == 0);
+        let divides = |n: &usize| own_runs.iter().all(|run| (run.offset as usize | run.len).is_multiple_of(*n));
         assert_eq!(Some(layout.alignment()), [16, 8, 4, 2, 1].into_iter().find(divides));
     }
 

@@ -153,6 +153,21 @@ fn short_floats_round_ties_to_even() {
 }
 
 #[test]
+fn every_bfloat16_agrees_with_the_half_crate() {
+    let all = (0..=u16::MAX).map(|a| [a, a.wrapping_mul(251) ^ 0x7f80].map(bf16::from_bits));
+    let [left, right] =
+        [0, 1].map(|i| Vec::from_iter(all.clone().flat_map(|x| x[i].to_ne_bytes())));
+    for op in [Op::Sum, Op::Prod] {
+        let result = combined(op, Scalar::Bf16, &left, &right);
+        for ([a, b], got) in all.clone().zip(result.chunks(2)) {
+            let got = bf16::from_ne_bytes([got[0], got[1]]);
+            let expected = if op == Op::Sum { a + b } else { a * b };
+            assert!(got.to_bits() == expected.to_bits() || got.is_nan() && expected.is_nan());
+        }
+    }
+}
+
+#[test]
 fn a_complex_product_is_not_fused() {
     // A fused multiply-add would keep the 2^-24 that rounding the square drops.
     let x = 1.0 + 1.0 / 4096.0f32;

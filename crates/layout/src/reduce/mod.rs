@@ -4,10 +4,10 @@ mod kinds;
 mod number;
 mod operands;
 
-use half::{bf16, f16};
+use half::f16;
 
 pub use self::kinds::{Op, Scalar};
-use self::number::{Binary128, Located, LongDouble, Number, Unsigned, max, min};
+use self::number::{Binary128, Located, Number, Unsigned, max, min};
 use self::operands::Operands;
 
 impl Op {
@@ -55,16 +55,16 @@ fn dispatch(op: Op, scalar: Scalar, on: Operands) -> Option<()> {
         (_, U64) => unsigned::<u64>(op, on)?,
         (_, U128) => unsigned::<u128>(op, on)?,
         (_, F16) => binary16(op, on)?,
-        (_, Bf16) => real::<bf16>(op, on)?,
+        (_, Bf16) => real::<number::Bf16>(op, on)?,
         (_, F32) => real::<f32>(op, on)?,
         (_, F64) => real::<f64>(op, on)?,
         (_, F128) => real::<Binary128>(op, on)?,
-        (_, LongDouble) => real::<self::LongDouble>(op, on)?,
+        (_, LongDouble) => real::<number::LongDouble>(op, on)?,
         (_, ComplexF16) => complex::<f16>(op, on)?,
         (_, ComplexF32) => complex::<f32>(op, on)?,
         (_, ComplexF64) => complex::<f64>(op, on)?,
         (_, ComplexF128) => complex::<Binary128>(op, on)?,
-        (_, ComplexLongDouble) => complex::<self::LongDouble>(op, on)?,
+        (_, ComplexLongDouble) => complex::<number::LongDouble>(op, on)?,
         (_, F32I32) => located::<f32, i32>(op, on)?,
         (_, F64I32) => located::<f64, i32>(op, on)?,
         (_, I64I32) => located::<i64, i32>(op, on)?,
@@ -72,7 +72,7 @@ fn dispatch(op: Op, scalar: Scalar, on: Operands) -> Option<()> {
         (_, I16I32) => located::<i16, i32>(op, on)?,
         (_, F32F32) => located::<f32, f32>(op, on)?,
         (_, F64F64) => located::<f64, f64>(op, on)?,
-        (_, LongDoubleI32) => located::<self::LongDouble, i32>(op, on)?,
+        (_, LongDoubleI32) => located::<number::LongDouble, i32>(op, on)?,
     }
     Some(())
 }

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::marker::PhantomData;
 
-use half::{bf16, f16};
+use half::f16;
 use rustc_apfloat::{Float, ieee};
 
 /// A type that can be read from any bytes.
@@ -64,13 +64,55 @@ macro_rules! numbers {
 numbers!(i8, i16, i32, i64, i128, u8, u16, u32, u64, u128:
     |a, b| a.wrapping_add(b), a.wrapping_sub(b), a.wrapping_mul(b));
 numbers!(f32, f64: |a, b| a + b, a - b, a * b);
-numbers!(f16, bf16: |a, b|
+numbers!(f16, Bf16: |a, b|
     Self::from_f32(a.to_f32() + b.to_f32()),
     Self::from_f32(a.to_f32() - b.to_f32()),
     Self::from_f32(a.to_f32() * b.to_f32()));
 
 // SAFETY: an array adds no padding to its elements.
 unsafe impl<T: Element, const N: usize> Element for [T; N] {}
+
+/// A bfloat16. `half`'s conversions branch, which keeps a loop from vectorising.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(super) struct Bf16(u16);
+
+impl Bf16 {
+    #[inline]
+    fn to_f32(self) -> f32 {
+        f32::from_bits(u32::from(self.0) << 16)
+    }
+
+    /// Rounds the result of an operation on widened values to nearest even. The low half of such a
+    /// result is zero if it is a NaN, so no carry can make a number of it.
+    #[inline]
+    fn from_f32(value: f32) -> Bf16 {
+        let bits = value.to_bits();
+        Bf16((bits.wrapping_add(0x7fff + (bits >> 16 & 1)) >> 16) as u16)
+    }
+}
+
+impl PartialEq for Bf16 {
+    fn eq(&self, other: &Self) -> bool {
+        self.to_f32() == other.to_f32()
+    }
+}
+
+impl PartialOrd for Bf16 {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        self.to_f32().partial_cmp(&other.to_f32())
+    }
+
+    #[inline]
+    fn lt(&self, other: &Self) -> bool {
+        self.to_f32() < other.to_f32()
+    }
+
+    #[inline]
+    fn gt(&self, other: &Self) -> bool {
+        other.lt(self)
+    }
+}
 
 /// The 16 bytes of a float that Rust has no type for, computed in software.
 #[derive(Clone, Copy)]

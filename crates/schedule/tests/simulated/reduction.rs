@@ -159,7 +159,7 @@ proptest! {
             assert!(slices.windows(2).all(|pair| pair[0].end == pair[1].start));
             let is_roomy = !is_scattered && len >= size * unit * 256;
             for slice in slices {
-                assert!(slice.start % unit == 0 && (slice.start % 256 == 0 || !is_roomy));
+                assert!(slice.start.is_multiple_of(unit) && (slice.start.is_multiple_of(256) || !is_roomy));
             }
         }
     }

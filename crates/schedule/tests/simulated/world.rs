@@ -43,7 +43,7 @@ impl Rank {
         assert!((2..=16).contains(&sources.len()), "a fold of {} sources", sources.len());
         for span in sources.iter().chain([&into]) {
             let step = if span.slot == Slot::Scratch { rules.alignment } else { rules.unit };
-            assert!(span.offset % step == 0, "{span:?} is misaligned");
+            assert!(span.offset.is_multiple_of(step), "{span:?} is misaligned");
         }
         let operands = sources.iter().map(|&span| match self.read(span)[..] {
             [operand] => operand,
@@ -54,7 +54,10 @@ impl Rank {
             Stretch { term: left.term.then(right.term), ..left }
         });
         let result = result.expect("there are sources");
-        assert!(result.at % rules.unit == 0 && result.len % rules.unit == 0, "a unit was cut");
+        assert!(
+            result.at.is_multiple_of(rules.unit) && result.len.is_multiple_of(rules.unit),
+            "a unit was cut"
+        );
         self.write(into, &[result]);
     }
 }
