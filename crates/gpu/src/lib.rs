@@ -1,1 +1,43 @@
 //! The CUDA driver: pointer kinds, contexts, copies, kernels, export and import.
+//!
+//! Nothing here loads or initialises the driver, uses the default stream or synchronises a context.
+//! The driver calls that wait for the application's kernels all take a [`Gate`], which exists only
+//! while the context has been seen idle. For the same reason no type frees GPU resources on drop.
+
+mod context;
+mod copies;
+mod driver;
+mod gate;
+mod kernels;
+mod pending;
+mod pointer;
+mod share;
+
+pub use context::{Context, ContextId, Uuid};
+pub use copies::{CopyQueue, Direction};
+pub use driver::{Error, driver_is_installed};
+pub use gate::{Busy, Gate};
+pub use kernels::{Kernels, MAX_FOLD_OPERANDS};
+pub use pending::{Fate, Pending};
+pub use pointer::{Allocation, BLOCK, InCallback, Kind, classify, in_callback};
+pub use share::{Export, Handle, IpcHandle, Mapping};
+
+use weft_layout::Layout;
+
+/// One end of a copy: the packed stream of `layout` at the GPU address `base`, from byte `start`.
+#[derive(Clone, Copy)]
+pub struct Operand<'a> {
+    /// The address that the layout's offsets count from.
+    pub base: usize,
+    /// Where the bytes lie.
+    pub layout: &'a Layout,
+    /// The first packed byte that takes part.
+    pub start: usize,
+}
+
+impl Operand<'_> {
+    /// The address of the first byte, if all of them are adjacent.
+    fn block(&self) -> Option<usize> {
+        Some(self.base.wrapping_add_signed(self.layout.as_block()?) + self.start)
+    }
+}

@@ -1,1 +1,23 @@
 //! One node: segments, rings, wake-ups, descriptor passing and single-copy reads.
+//!
+//! Each rank owns one [`Segment`], which holds all that others write to it. They get its descriptor
+//! at the rank's [`Door`], on first contact. Nothing here has a name in the file system.
+
+mod bell;
+mod board;
+mod claims;
+mod door;
+mod memory;
+mod ring;
+mod segment;
+mod sync;
+mod thread;
+
+pub use bell::{Armed, Bell};
+pub use board::{Board, GpuSeat};
+pub use claims::{Claim, Claims};
+pub use door::{Address, Door, Parcel};
+pub use memory::Process;
+pub use ring::{Consumer, Frame, INLINE, Producer, Ring};
+pub use segment::{Doorbell, Lane, LaneReader, LaneWriter, MAX_FRAME, STAGING, Segment};
+pub use thread::spawn_quietly;

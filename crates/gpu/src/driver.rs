@@ -1,0 +1,236 @@
+//! Finds the driver that the application loaded, and declares the entry points that Weft uses.
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{fmt, ptr};
+
+/// A context, stream, event, module or function.
+pub(crate) type Raw = *mut c_void;
+pub(crate) type Status = c_int;
+
+pub(crate) const SUCCESS: Status = 0;
+pub(crate) const NOT_READY: Status = 600;
+pub(crate) const ALREADY_REGISTERED: Status = 712;
+pub(crate) const NOT_PERMITTED: Status = 800;
+
+const SONAME: &CStr = c"libcuda.so.1";
+
+/// A driver call that failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct Error {
+    pub(crate) call: &'static str,
+    pub(crate) status: Status,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} returned {}", self.call, self.status)?;
+        let mut name = ptr::null();
+        if let Some(driver) = Driver::get()
+            // SAFETY: `name` is a valid place for the result.
+            && unsafe { (driver.cuGetErrorName)(self.status, &mut name) } == SUCCESS
+        {
+            // SAFETY: on success the driver has stored the address of a static C string.
+            write!(f, " ({})", unsafe { CStr::from_ptr(name) }.to_string_lossy())?;
+        }
+        Ok(())
+    }
+}
+
+/// Calls an entry point, and turns its status into a `Result` that names it.
+macro_rules! call {
+    ($driver:expr, $name:ident($($argument:expr),* $(,)?)) => {
+        match ($driver.$name)($($argument),*) {
+            $crate::driver::SUCCESS => Ok(()),
+            status => Err($crate::driver::Error { call: stringify!($name), status }),
+        }
+    };
+}
+pub(crate) use call;
+
+/// `CUDA_MEMCPY2D`'s description of one end.
+#[repr(C)]
+pub(crate) struct Plane {
+    pub x: usize,
+    pub y: usize,
+    pub memory_type: c_uint,
+    pub host: usize,
+    pub device: usize,
+    pub array: usize,
+    pub pitch: usize,
+}
+
+/// `CUDA_MEMCPY2D`.
+#[repr(C)]
+pub(crate) struct Copy2d {
+    pub from: Plane,
+    pub to: Plane,
+    pub width: usize,
+    pub rows: usize,
+}
+
+macro_rules! entry_points {
+    (required { $($name:ident($($type:ty),*);)* } optional { $($newer:ident($($newer_type:ty),*);)* }) => {
+        /// The driver's entry points. All the required ones exist in CUDA 11.4.
+        #[allow(non_snake_case, clippy::type_complexity)]
+        pub(crate) struct Driver {
+            $(pub $name: unsafe extern "C" fn($($type),*) -> Status,)*
+            $(pub $newer: Option<unsafe extern "C" fn($($newer_type),*) -> Status>,)*
+        }
+
+        impl Driver {
+            /// Fails with the name of an entry point that the library lacks.
+            fn resolve(library: Raw) -> Result<Driver, &'static str> {
+                // SAFETY: each name is paired with the signature that the driver's manual gives it.
+                unsafe {
+                    Ok(Driver {
+                        $($name: symbol(library, concat!(stringify!($name), "\0")).ok_or(stringify!($name))?,)*
+                        $($newer: symbol(library, concat!(stringify!($newer), "\0")),)*
+                    })
+                }
+            }
+        }
+    };
+}
+
+entry_points! {
+    required {
+        cuGetErrorName(Status, *mut *const c_char);
+        cuDeviceGetCount(*mut c_int);
+        cuDeviceGetUuid_v2(*mut [u8; 16], c_int);
+        cuDeviceGetAttribute(*mut c_int, c_int, c_int);
+        cuDeviceCanAccessPeer(*mut c_int, c_int, c_int);
+        cuDevicePrimaryCtxGetState(c_int, *mut c_uint, *mut c_int);
+        cuDevicePrimaryCtxRetain(*mut Raw, c_int);
+        cuDevicePrimaryCtxRelease_v2(c_int);
+        cuCtxGetCurrent(*mut Raw);
+        cuCtxSetCurrent(Raw);
+        cuCtxGetDevice(*mut c_int);
+        cuCtxGetFlags(*mut c_uint);
+        cuCtxGetStreamPriorityRange(*mut c_int, *mut c_int);
+        cuThreadExchangeStreamCaptureMode(*mut c_int);
+        cuPointerGetAttributes(c_uint, *const c_int, *const *mut u64, usize);
+        cuPointerSetAttribute(*const c_int, c_int, usize);
+        cuMemGetAddressRange_v2(*mut usize, *mut usize, usize);
+        cuMemAlloc_v2(*mut usize, usize);
+        cuMemFree_v2(usize);
+        cuMemHostRegister_v2(usize, usize, c_uint);
+        cuMemHostUnregister(usize);
+        cuMemHostGetDevicePointer_v2(*mut usize, usize, c_uint);
+        cuStreamCreateWithPriority(*mut Raw, c_uint, c_int);
+        cuStreamDestroy_v2(Raw);
+        cuStreamQuery(Raw);
+        cuStreamIsCapturing(Raw, *mut c_int);
+        cuStreamSynchronize(Raw);
+        cuEventCreate(*mut Raw, c_uint);
+        cuEventRecord(Raw, Raw);
+        cuEventQuery(Raw);
+        cuEventDestroy_v2(Raw);
+        cuMemcpyHtoDAsync_v2(usize, usize, usize, Raw);
+        cuMemcpyDtoHAsync_v2(usize, usize, usize, Raw);
+        cuMemcpy2DAsync_v2(*const Copy2d, Raw);
+        cuIpcGetMemHandle(*mut crate::IpcHandle, usize);
+        cuIpcOpenMemHandle_v2(*mut usize, crate::IpcHandle, c_uint);
+        cuIpcCloseMemHandle(usize);
+        cuMemRetainAllocationHandle(*mut u64, usize);
+        cuMemExportToShareableHandle(*mut c_int, u64, c_int, u64);
+        cuMemImportFromShareableHandle(*mut u64, usize, c_int);
+        cuMemRelease(u64);
+        cuMemAddressReserve(*mut usize, usize, usize, usize, u64);
+        cuMemAddressFree(usize, usize);
+        cuMemMap(usize, usize, usize, u64, u64);
+        cuMemUnmap(usize, usize);
+        cuMemSetAccess(usize, usize, *const [c_int; 3], usize);
+        cuModuleLoadData(*mut Raw, *const c_char);
+        cuModuleGetFunction(*mut Raw, Raw, *const c_char);
+        cuModuleUnload(Raw);
+        cuLaunchKernel(Raw, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Raw, *const Raw, *const Raw);
+    }
+    optional {
+        cuCtxSetFlags(c_uint);
+        cuCtxRecordEvent(Raw, Raw);
+    }
+}
+
+/// # Safety
+/// `F` is the function pointer type of the symbol, and `name` ends in a NUL.
+unsafe fn symbol<F>(library: Raw, name: &str) -> Option<F> {
+    // SAFETY: `library` came from dlopen and is never closed.
+    let address = unsafe { libc::dlsym(library, name.as_ptr().cast()) };
+    // SAFETY: the caller vouches for the type.
+    (!address.is_null()).then(|| unsafe { std::mem::transmute_copy(&address) })
+}
+
+static DRIVER: OnceLock<Driver> = OnceLock::new();
+
+/// How many libraries the process had loaded when the driver was last found absent.
+static ABSENT_AT: AtomicU64 = AtomicU64::new(0);
+
+impl Driver {
+    /// The driver, if the application has loaded one by now. Without one no GPU pointer can exist.
+    #[inline]
+    pub(crate) fn get() -> Option<&'static Driver> {
+        DRIVER.get().or_else(|| {
+            let loaded = libraries_loaded();
+            if loaded == ABSENT_AT.load(Ordering::Relaxed) { None } else { Self::search(loaded) }
+        })
+    }
+
+    /// The driver, if [`Driver::get`] has found it before.
+    #[inline]
+    pub(crate) fn known() -> Option<&'static Driver> {
+        DRIVER.get()
+    }
+
+    #[cold]
+    fn search(loaded: u64) -> Option<&'static Driver> {
+        // SAFETY: with RTLD_NOLOAD no code runs. The reference is kept, so the entry points stay valid.
+        let library = unsafe { libc::dlopen(SONAME.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+        if !library.is_null() {
+            match Self::resolve(library) {
+                Ok(driver) => return Some(DRIVER.get_or_init(|| driver)),
+                Err(name) => eprintln!(
+                    "weft: the CUDA driver has no {name}, so GPU buffers cannot be used. \
+                     Install a driver for CUDA 11.4 or later."
+                ),
+            }
+        }
+        // SAFETY: this only clears the message that the failed search left for the application.
+        unsafe { libc::dlerror() };
+        ABSENT_AT.store(loaded, Ordering::Relaxed);
+        None
+    }
+}
+
+/// The loader's count of libraries ever added, which costs far less to read than a search by name.
+#[inline]
+fn libraries_loaded() -> u64 {
+    unsafe extern "C" fn first(info: *mut libc::dl_phdr_info, _: usize, count: Raw) -> c_int {
+        // SAFETY: the loader passes a valid record, and `count` is the local below.
+        unsafe { *count.cast::<u64>() = (*info).dlpi_adds };
+        1
+    }
+    let mut count = 0u64;
+    // SAFETY: `first` writes only to `count`, which outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut count).cast()) };
+    count
+}
+
+/// Whether this machine has a driver that Weft can use. It is not initialised, and does not stay loaded.
+pub fn driver_is_installed() -> bool {
+    if Driver::get().is_some() {
+        return true;
+    }
+    // SAFETY: the driver does nothing until cuInit, and no entry point is kept past the dlclose.
+    unsafe {
+        let library = libc::dlopen(SONAME.as_ptr(), libc::RTLD_LAZY | libc::RTLD_LOCAL);
+        if library.is_null() {
+            libc::dlerror();
+            return false;
+        }
+        let usable = Driver::resolve(library).is_ok();
+        libc::dlclose(library);
+        usable
+    }
+}

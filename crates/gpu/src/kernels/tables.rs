@@ -1,0 +1,70 @@
+//! The runs of irregular layouts, kept in GPU memory for the kernels to search.
+
+use rustc_hash::FxHashMap;
+use weft_layout::Layout;
+
+use crate::{Context, CopyQueue};
+
+/// Room for two million runs.
+const CAPACITY: usize = 32 << 20;
+
+#[derive(Clone, Copy)]
+pub(super) struct Table {
+    pub address: u64,
+    pub runs: u64,
+}
+
+/// A cache by layout id, filled from the front and emptied all at once.
+#[derive(Default)]
+pub(super) struct Tables {
+    memory: Option<usize>,
+    used: usize,
+    overflowed: bool,
+    known: FxHashMap<u64, Table>,
+}
+
+impl Tables {
+    /// `None` if there is no room for the table now.
+    pub(super) fn get(
+        &mut self,
+        context: &Context,
+        copies: &CopyQueue,
+        id: u64,
+        layout: &Layout,
+    ) -> Option<Table> {
+        if let Some(&table) = self.known.get(&id) {
+            return Some(table);
+        }
+        let most = layout.run_count().saturating_mul(size_of::<[u64; 2]>());
+        if most > CAPACITY - self.used {
+            self.overflowed |= most <= CAPACITY;
+            return None;
+        }
+        if self.memory.is_none() {
+            self.memory = context.allocate(CAPACITY).ok();
+        }
+        let address = self.memory? + self.used;
+        let mut packed = 0;
+        let entries: Vec<[u64; 2]> = layout
+            .runs(0..layout.size())
+            .map(|run| {
+                packed += run.len;
+                [(packed - run.len) as u64, run.offset as u64]
+            })
+            .collect();
+        // SAFETY: no table lies at or beyond `used`, and this one fits.
+        unsafe { copies.upload(context, address, bytemuck::cast_slice(&entries)) }.ok()?;
+        self.used += size_of_val(entries.as_slice());
+        let table = Table { address: address as u64, runs: entries.len() as u64 };
+        self.known.insert(id, table);
+        Some(table)
+    }
+
+    /// Makes room if a table was turned away. No launch may be using one.
+    pub(super) fn recycle(&mut self) {
+        if std::mem::take(&mut self.overflowed) {
+            self.used = 0;
+            self.known.clear();
+        }
+    }
+}

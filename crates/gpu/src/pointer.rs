@@ -1,0 +1,134 @@
+//! What kind of memory an address points to.
+
+use std::ffi::c_int;
+use std::ops::Range;
+use std::ptr;
+
+use crate::ContextId;
+use crate::driver::{Driver, NOT_PERMITTED, SUCCESS};
+
+/// The driver hands out GPU addresses in aligned blocks of this size, so host and GPU memory never
+/// share one.
+pub const BLOCK: usize = 2 << 20;
+
+/// How GPU memory was allocated, as far as it matters for moving it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// `cudaMalloc` memory, which other processes can open by an IPC handle.
+    Device,
+    /// Virtual memory whose chunks can be passed on as file descriptors.
+    Shareable,
+    /// Pool memory and other virtual memory, which only this process can reach.
+    Private,
+    /// Managed memory. The CPU may fault on it while any kernel runs, so it counts as GPU memory.
+    Managed,
+}
+
+/// The GPU allocation that an address lies in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Allocation {
+    /// How it was made.
+    pub kind: Kind,
+    /// Never used again in this process, even when the address is. Each virtual chunk has its own.
+    pub id: u64,
+    /// Its addresses. For virtual memory this is the whole reservation, mapped or not.
+    pub range: Range<usize>,
+    /// The device's ordinal in this process.
+    pub device: i32,
+    /// Pool and virtual memory belong to no context.
+    pub context: Option<ContextId>,
+}
+
+/// The calling thread is running a stream callback, where the driver answers no question.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct InCallback;
+
+// CUpointer_attribute
+const CONTEXT: c_int = 1;
+const MEMORY_TYPE: c_int = 2;
+pub(crate) const SYNC_MEMOPS: c_int = 6;
+const BUFFER_ID: c_int = 7;
+const IS_MANAGED: c_int = 8;
+const DEVICE_ORDINAL: c_int = 9;
+const IS_LEGACY_IPC_CAPABLE: c_int = 10;
+const RANGE_START: c_int = 11;
+const RANGE_SIZE: c_int = 12;
+const ALLOWED_HANDLE_TYPES: c_int = 14;
+
+pub(crate) const MEMORY_TYPE_HOST: u32 = 1;
+pub(crate) const MEMORY_TYPE_DEVICE: u32 = 2;
+pub(crate) const HANDLE_TYPE_DESCRIPTOR: c_int = 1;
+
+/// All zero where the driver does not know the address, or has not been initialised.
+fn attributes<const N: usize>(
+    driver: &Driver,
+    names: [c_int; N],
+    address: usize,
+) -> Result<[u64; N], InCallback> {
+    const { assert!(cfg!(target_endian = "little"), "narrow results are read as 64 bits") };
+    let mut values = [0; N];
+    let places = values.each_mut().map(ptr::from_mut);
+    // SAFETY: there are N names and N places, and no attribute is wider than 64 bits.
+    match unsafe {
+        (driver.cuPointerGetAttributes)(N as u32, names.as_ptr(), places.as_ptr(), address)
+    } {
+        SUCCESS => Ok(values),
+        NOT_PERMITTED => Err(InCallback),
+        _ => Ok([0; N]),
+    }
+}
+
+/// The GPU allocation that holds `address`, or `None` for memory that the CPU can use, pinned
+/// memory included. This costs one driver query, and needs no context.
+#[inline]
+pub fn classify(address: usize) -> Result<Option<Allocation>, InCallback> {
+    Driver::get().map_or(Ok(None), |driver| ask(driver, address))
+}
+
+fn ask(driver: &Driver, address: usize) -> Result<Option<Allocation>, InCallback> {
+    let names = [
+        MEMORY_TYPE,
+        IS_MANAGED,
+        CONTEXT,
+        BUFFER_ID,
+        DEVICE_ORDINAL,
+        IS_LEGACY_IPC_CAPABLE,
+        ALLOWED_HANDLE_TYPES,
+        RANGE_START,
+        RANGE_SIZE,
+    ];
+    let [memory_type, managed, context, id, device, ipc, handle_types, start, size] =
+        attributes(driver, names, address)?;
+    let kind = if managed != 0 {
+        Kind::Managed
+    } else if memory_type != u64::from(MEMORY_TYPE_DEVICE) {
+        return Ok(None);
+    } else if ipc != 0 {
+        Kind::Device
+    } else if handle_types & HANDLE_TYPE_DESCRIPTOR as u64 != 0 {
+        Kind::Shareable
+    } else {
+        Kind::Private
+    };
+    Ok(Some(Allocation {
+        kind,
+        id,
+        range: start as usize..(start + size) as usize,
+        device: device as i32,
+        context: (context != 0).then_some(ContextId(context as usize)),
+    }))
+}
+
+/// The id of the allocation or registration at `address`, or 0 if there is none.
+pub(crate) fn buffer_id(driver: &Driver, address: usize) -> u64 {
+    attributes(driver, [BUFFER_ID], address).map_or(0, |[id]| id)
+}
+
+/// Whether the calling thread is running a stream callback. It is false until [`classify`] has met
+/// the driver, when there is also nothing that the driver could refuse.
+#[inline]
+pub fn in_callback() -> bool {
+    let mut context = ptr::null_mut();
+    // SAFETY: `context` is a valid place for the result.
+    Driver::known().is_some_and(|d| unsafe { (d.cuCtxGetCurrent)(&mut context) } == NOT_PERMITTED)
+}

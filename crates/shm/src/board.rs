@@ -1,0 +1,81 @@
+//! What the ranks of a node share: cores and GPUs. The first rank's segment holds the board.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use rustix::thread::{CpuSet, sched_getaffinity};
+
+/// Enough for eight GPUs cut into seven instances each.
+const SEATS: usize = 64;
+
+/// All zeros is an empty board. What it says steers speed only, never a result.
+#[repr(C)]
+pub struct Board {
+    cores: [AtomicU64; CpuSet::MAX_CPU / 64],
+    seats: [GpuSeat; SEATS],
+}
+
+/// Who uses one GPU.
+#[derive(Default)]
+#[repr(C, align(128))]
+pub struct GpuSeat {
+    device: AtomicU64,
+    users: AtomicU32,
+    /// The holder's rank, plus 1.
+    holder: AtomicU32,
+}
+
+impl Board {
+    /// Adds the cores that this process may run on.
+    pub fn add_own_cores(&self) {
+        let Ok(allowed) = sched_getaffinity(None) else { return };
+        for core in (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)) {
+            self.cores[core / 64].fetch_or(1 << (core % 64), Relaxed);
+        }
+    }
+
+    /// How many cores the ranks have between them.
+    pub fn cores(&self) -> usize {
+        self.cores.iter().map(|word| word.load(Relaxed).count_ones() as usize).sum()
+    }
+
+    /// The seat of the GPU with this UUID, unless the board is full.
+    pub fn seat(&self, uuid: [u8; 16]) -> Option<&GpuSeat> {
+        let bits = u128::from_ne_bytes(uuid);
+        let key = ((bits as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ (bits >> 64) as u64).max(1);
+        self.seats.iter().find(|seat| {
+            seat.device
+                .compare_exchange(0, key, Relaxed, Relaxed)
+                .map_or_else(|other| other == key, |_| true)
+        })
+    }
+}
+
+impl GpuSeat {
+    /// Counts one more context on the GPU.
+    pub fn join(&self) {
+        self.users.fetch_add(1, Relaxed);
+    }
+
+    /// Undoes [`GpuSeat::join`].
+    pub fn leave(&self) {
+        self.users.fetch_sub(1, Relaxed);
+    }
+
+    /// Whether more than one context uses the GPU.
+    pub fn is_shared(&self) -> bool {
+        self.users.load(Relaxed) > 1
+    }
+
+    /// The rank that is thought to have run the last kernel.
+    pub fn holder(&self) -> Option<u32> {
+        self.holder.load(Relaxed).checked_sub(1)
+    }
+
+    /// Records that `rank` has run a kernel.
+    pub fn hold(&self, rank: u32) {
+        if self.holder() != Some(rank) {
+            self.holder.store(rank + 1, Relaxed);
+        }
+    }
+}

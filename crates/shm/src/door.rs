@@ -1,0 +1,236 @@
+//! Hands descriptors to the other ranks of the job, and watches their processes.
+//!
+//! This has a thread of its own, which takes no part in moving messages: two ranks that knock at each
+//! other's door at the same time must both get an answer.
+
+use std::collections::HashMap;
+use std::io::{self, IoSlice, IoSliceMut, Read};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+use std::{fmt, str::FromStr};
+
+use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
+use rustix::io::retry_on_intr;
+use rustix::net::{
+    self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, sockopt::socket_peercred,
+};
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+use rustix::process::{PidfdFlags, geteuid, pidfd_open};
+use rustix::rand::{GetRandomFlags, getrandom};
+
+use crate::{Process, spawn_quietly};
+
+/// Descriptors, each with a number that goes with it.
+pub type Parcel = Vec<(OwnedFd, usize)>;
+
+/// Where a door is, and the token that opens it. Only the job's launcher learns the token.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    name: u128,
+    token: u128,
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:x}-{:x}", self.name, self.token)
+    }
+}
+
+impl FromStr for Address {
+    type Err = io::Error;
+
+    fn from_str(text: &str) -> io::Result<Address> {
+        let hex = |part| u128::from_str_radix(part, 16).ok();
+        text.split_once('-')
+            .and_then(|(name, token)| Some(Address { name: hex(name)?, token: hex(token)? }))
+            .ok_or_else(|| {
+                io::Error::other(format!("\"{text}\" is not the address of a Weft rank"))
+            })
+    }
+}
+
+impl Address {
+    fn random() -> io::Result<Address> {
+        let word = || {
+            let mut bytes = [0; 16];
+            retry_on_intr(|| getrandom(&mut bytes[..], GetRandomFlags::empty()))
+                .map(|_| u128::from_ne_bytes(bytes))
+        };
+        Ok(Address { name: word()?, token: word()? })
+    }
+
+    fn socket(&self) -> io::Result<SocketAddr> {
+        SocketAddr::from_abstract_name(format!("weft-{:x}", self.name))
+    }
+
+    /// Gets the parcel that the door's owner has put out under `key`, and tells who that is. The
+    /// process is unknown where it lives in another PID namespace.
+    pub fn fetch(&self, key: u64) -> io::Result<(Parcel, Option<Process>)> {
+        let stream = UnixStream::connect_addr(&self.socket()?)?;
+        let request = [&self.token.to_ne_bytes()[..], &key.to_ne_bytes()].concat();
+        retry_on_intr(|| net::send(&stream, &request, SendFlags::NOSIGNAL))?;
+
+        let mut numbers = [0; 8 * Door::MAX_PARCEL];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(Door::MAX_PARCEL))];
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        let reply = retry_on_intr(|| {
+            net::recvmsg(
+                &stream,
+                &mut [IoSliceMut::new(&mut numbers)],
+                &mut control,
+                RecvFlags::CMSG_CLOEXEC,
+            )
+        })?;
+        let parcel: Parcel = control
+            .drain()
+            .filter_map(|message| {
+                if let RecvAncillaryMessage::ScmRights(fds) = message { Some(fds) } else { None }
+            })
+            .flatten()
+            .zip(numbers.as_chunks().0.iter().map(|&number| usize::from_ne_bytes(number)))
+            .collect();
+        if reply.bytes == 0 {
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it refused the request"));
+        } else if parcel.len() * 8 != reply.bytes {
+            return Err(io::Error::other(
+                "this process has no descriptors left: raise `ulimit -n`",
+            ));
+        }
+        Ok((parcel, socket_peercred(&stream).ok().map(|peer| Process(peer.pid))))
+    }
+}
+
+type OnExit = Box<dyn FnOnce() + Send>;
+
+#[derive(Default)]
+struct Shelf {
+    parcels: HashMap<u64, Parcel>,
+    to_watch: Vec<(OwnedFd, OnExit)>,
+    closed: bool,
+}
+
+struct Shared {
+    address: Address,
+    shelf: Mutex<Shelf>,
+    /// Tells the thread to look at the shelf.
+    nudge: OwnedFd,
+}
+
+/// A socket at which processes of the same user that know the token get descriptors.
+pub struct Door(Arc<Shared>);
+
+impl Door {
+    /// The most descriptors in a parcel.
+    pub const MAX_PARCEL: usize = 128;
+
+    /// Opens a door, which closes when this is dropped.
+    pub fn open() -> io::Result<Door> {
+        let address = Address::random()?;
+        let listener = UnixListener::bind_addr(&address.socket()?)?;
+        let shared = Arc::new(Shared {
+            address,
+            shelf: Mutex::default(),
+            nudge: eventfd(0, EventfdFlags::CLOEXEC)?,
+        });
+        let keeper = Arc::clone(&shared);
+        spawn_quietly("weft-door", move || keeper.keep(&listener))?;
+        Ok(Door(shared))
+    }
+
+    /// What the others need in order to knock.
+    pub fn address(&self) -> Address {
+        self.0.address
+    }
+
+    /// Puts out a parcel of at least one descriptor.
+    pub fn offer(&self, key: u64, parcel: Parcel) {
+        assert!((1..=Self::MAX_PARCEL).contains(&parcel.len()));
+        self.0.shelf().parcels.insert(key, parcel);
+    }
+
+    /// Takes a parcel back, and says how many descriptors it held.
+    pub fn withdraw(&self, key: u64) -> usize {
+        self.0.shelf().parcels.remove(&key).map_or(0, |parcel| parcel.len())
+    }
+
+    /// Has the door's thread call `on_exit` when `process` ends. Before Linux 5.3 it never does.
+    pub fn watch(&self, process: Process, on_exit: impl FnOnce() + Send + 'static) {
+        if let Ok(pidfd) = pidfd_open(process.0, PidfdFlags::empty()) {
+            self.0.shelf().to_watch.push((pidfd, Box::new(on_exit)));
+            self.0.nudge();
+        }
+    }
+}
+
+impl Drop for Door {
+    fn drop(&mut self) {
+        *self.0.shelf() = Shelf { closed: true, ..Shelf::default() };
+        self.0.nudge();
+    }
+}
+
+impl Shared {
+    fn shelf(&self) -> MutexGuard<'_, Shelf> {
+        self.shelf.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn nudge(&self) {
+        // The counter cannot fill up.
+        let _ = rustix::io::write(&self.nudge, &1u64.to_ne_bytes());
+    }
+
+    fn keep(&self, listener: &UnixListener) {
+        let mut watched: Vec<(OwnedFd, OnExit)> = Vec::new();
+        loop {
+            let sources = [listener.as_fd(), self.nudge.as_fd()]
+                .into_iter()
+                .chain(watched.iter().map(|w| w.0.as_fd()));
+            let mut polled: Vec<_> =
+                sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+            let _ = poll(&mut polled, None);
+            let ready: Vec<bool> = polled.iter().map(|fd| !fd.revents().is_empty()).collect();
+            if ready[0] {
+                match listener.accept() {
+                    // A visitor who is turned away sees the socket close.
+                    Ok((stream, _)) => drop(self.answer(stream)),
+                    // Out of descriptors: the visitor stays in line until the application closes one.
+                    Err(_) => std::thread::sleep(Duration::from_millis(10)),
+                }
+            }
+            if let Some(ended) = ready[2..].iter().position(|&ready| ready) {
+                watched.swap_remove(ended).1();
+            }
+            if ready[1] {
+                let _ = rustix::io::read(&self.nudge, &mut [0; 8]);
+                let mut shelf = self.shelf();
+                if shelf.closed {
+                    return;
+                }
+                watched.append(&mut shelf.to_watch);
+            }
+        }
+    }
+
+    fn answer(&self, mut stream: UnixStream) -> Option<()> {
+        socket_peercred(&stream).ok().filter(|peer| peer.uid == geteuid())?;
+        let (mut token, mut key) = ([0; 16], [0; 8]);
+        stream.set_read_timeout(Some(Duration::from_secs(30))).ok()?;
+        stream.read_exact(&mut token).and_then(|()| stream.read_exact(&mut key)).ok()?;
+        let shelf = self.shelf();
+        let parcel = shelf.parcels.get(&u64::from_ne_bytes(key));
+        let parcel = parcel.filter(|_| u128::from_ne_bytes(token) == self.address.token)?;
+
+        let descriptors: Vec<_> = parcel.iter().map(|(fd, _)| fd.as_fd()).collect();
+        let numbers: Vec<u8> = parcel.iter().flat_map(|(_, number)| number.to_ne_bytes()).collect();
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(Door::MAX_PARCEL))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        control.push(SendAncillaryMessage::ScmRights(&descriptors));
+        net::sendmsg(&stream, &[IoSlice::new(&numbers)], &mut control, SendFlags::NOSIGNAL)
+            .ok()
+            .map(drop)
+    }
+}

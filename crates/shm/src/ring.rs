@@ -1,0 +1,234 @@
+//! Frames from one process to another.
+//!
+//! A frame takes one cell, whose stamp shares a cache line with the frame's head and with a short
+//! body, so that such a frame crosses in a single line. Longer bodies lie in a ring of their own.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crate::sync::{AtomicU32, AtomicU64, Bytes};
+
+/// The longest body that travels in its cell.
+pub const INLINE: usize = 40;
+
+const LINE: usize = 64;
+/// A cell holds the kind, the body's length, the head and a short body, after its stamp.
+const KIND: usize = 0;
+const LEN: usize = 2;
+const HEAD: usize = 4;
+const BODY: usize = 20;
+
+#[repr(C, align(64))]
+struct Cell {
+    /// The frame's number, counted from 1. Its store releases the frame.
+    stamp: AtomicU32,
+    content: Bytes<{ BODY + INLINE }>,
+}
+
+/// What the consumer tells the producer, which looks only when the ring seems full.
+#[repr(C, align(128))]
+struct Feedback {
+    /// Frames consumed in the low half and body bytes in the high. Its store releases their room.
+    consumed: AtomicU64,
+    held: AtomicU64,
+    producer_waits: AtomicU32,
+}
+
+/// Room for `CELLS` frames and `BYTES` of long bodies, both powers of two. All zeros is an empty ring.
+#[repr(C)]
+pub struct Ring<const CELLS: usize, const BYTES: usize> {
+    feedback: Feedback,
+    cells: [Cell; CELLS],
+    bodies: Bytes<BYTES>,
+}
+
+// SAFETY: the one producer and one consumer hand each byte over with a release and an acquire.
+unsafe impl<const CELLS: usize, const BYTES: usize> Sync for Ring<CELLS, BYTES> {}
+
+#[cfg(loom)]
+impl<const CELLS: usize, const BYTES: usize> Default for Ring<CELLS, BYTES> {
+    fn default() -> Self {
+        let (consumed, held, producer_waits) = Default::default();
+        let cells =
+            std::array::from_fn(|_| Cell { stamp: AtomicU32::new(0), content: Bytes::new() });
+        Ring { feedback: Feedback { consumed, held, producer_waits }, cells, bodies: Bytes::new() }
+    }
+}
+
+/// A frame, while it still lies in the ring.
+pub struct Frame<'a> {
+    /// What the rest means.
+    pub kind: u16,
+    /// Two words that every frame has room for.
+    pub head: [u64; 2],
+    /// The payload.
+    pub body: &'a [u8],
+}
+
+/// How far one end has come. Both counts wrap.
+#[derive(Clone, Copy, Default)]
+struct Position {
+    frames: u32,
+    bytes: u32,
+}
+
+impl Position {
+    /// The position after a frame with this body, and where a long body starts. None wraps around.
+    #[inline]
+    fn advance<const BYTES: usize>(self, len: usize) -> (Position, usize) {
+        let (mut start, mut taken) = (self.bytes as usize % BYTES, 0);
+        if len > INLINE {
+            taken = len.next_multiple_of(LINE);
+            if start + taken > BYTES {
+                (taken, start) = (taken + BYTES - start, 0);
+            }
+        }
+        (
+            Position {
+                frames: self.frames.wrapping_add(1),
+                bytes: self.bytes.wrapping_add(taken as u32),
+            },
+            start,
+        )
+    }
+}
+
+/// The writing end.
+pub struct Producer<'a, const CELLS: usize, const BYTES: usize> {
+    ring: &'a Ring<CELLS, BYTES>,
+    written: Position,
+    consumed: Position,
+    held: u64,
+}
+
+impl<'a, const CELLS: usize, const BYTES: usize> Producer<'a, CELLS, BYTES> {
+    /// # Safety
+    /// The ring has never had a producer.
+    pub unsafe fn new(ring: &'a Ring<CELLS, BYTES>) -> Self {
+        const { assert!(CELLS.is_power_of_two() && BYTES.is_power_of_two() && BYTES / 2 <= 1 << 16) };
+        Producer { ring, written: Position::default(), consumed: Position::default(), held: 0 }
+    }
+
+    #[inline]
+    fn fits(&self, next: Position) -> bool {
+        next.frames.wrapping_sub(self.consumed.frames) as usize <= CELLS
+            && next.bytes.wrapping_sub(self.consumed.bytes) as usize <= BYTES
+    }
+
+    fn refresh(&mut self) {
+        let consumed = self.ring.feedback.consumed.load(Acquire);
+        self.consumed = Position { frames: consumed as u32, bytes: (consumed >> 32) as u32 };
+        self.held = self.ring.feedback.held.load(Relaxed);
+    }
+
+    /// Writes a frame whose body `fill` supplies, unless there is no room. A body is shorter than
+    /// half of `BYTES`.
+    #[inline]
+    pub fn push(
+        &mut self,
+        kind: u16,
+        head: [u64; 2],
+        len: usize,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> bool {
+        assert!(len < BYTES / 2);
+        let (next, start) = self.written.advance::<BYTES>(len);
+        if !self.fits(next) {
+            self.refresh();
+            if !self.fits(next) {
+                self.ring.feedback.producer_waits.store(1, Relaxed);
+                return false;
+            }
+        }
+        let cell = &self.ring.cells[self.written.frames as usize % CELLS];
+        // The consumer polls the cell, so it is built aside and written in one go.
+        let mut content = [0; BODY + INLINE];
+        content[KIND..LEN].copy_from_slice(&kind.to_ne_bytes());
+        content[LEN..HEAD].copy_from_slice(&(len as u16).to_ne_bytes());
+        content[HEAD..HEAD + 8].copy_from_slice(&head[0].to_ne_bytes());
+        content[HEAD + 8..BODY].copy_from_slice(&head[1].to_ne_bytes());
+        // SAFETY: the frame fits, so the consumer has released the cell and these bytes.
+        unsafe {
+            fill(if len <= INLINE {
+                &mut content[BODY..][..len]
+            } else {
+                self.ring.bodies.write(start..start + len)
+            });
+            cell.content.write(0..content.len()).copy_from_slice(&content);
+        }
+        cell.stamp.store(next.frames, Release);
+        self.written = next;
+        true
+    }
+
+    /// Whether the consumer holds more than `limit` bytes. The answer may be a ring's worth behind.
+    #[inline]
+    pub fn consumer_holds_over(&mut self, limit: u64) -> bool {
+        self.held > limit && {
+            self.refresh();
+            self.held > limit
+        }
+    }
+}
+
+/// The reading end.
+pub struct Consumer<'a, const CELLS: usize, const BYTES: usize> {
+    ring: &'a Ring<CELLS, BYTES>,
+    read: Position,
+}
+
+impl<const CELLS: usize, const BYTES: usize> Ring<CELLS, BYTES> {
+    /// Tells the producer that its consumer now keeps `change` bytes more of what was sent. Only the
+    /// consumer calls this.
+    #[inline]
+    pub fn hold(&self, change: i64) {
+        self.feedback
+            .held
+            .store(self.feedback.held.load(Relaxed).wrapping_add_signed(change), Relaxed);
+    }
+}
+
+impl<'a, const CELLS: usize, const BYTES: usize> Consumer<'a, CELLS, BYTES> {
+    /// # Safety
+    /// The ring has never had a consumer.
+    pub unsafe fn new(ring: &'a Ring<CELLS, BYTES>) -> Self {
+        Consumer { ring, read: Position::default() }
+    }
+
+    /// Shows the next frame to `take` and frees its room. False if there is none.
+    #[inline]
+    pub fn pop(&mut self, take: impl FnOnce(Frame)) -> bool {
+        let cell = &self.ring.cells[self.read.frames as usize % CELLS];
+        if cell.stamp.load(Acquire) != self.read.frames.wrapping_add(1) {
+            return false;
+        }
+        // SAFETY: the stamp shows that the producer has released the cell.
+        let content = unsafe { cell.content.read(0..BODY + INLINE) };
+        let short = |at: usize| u16::from_ne_bytes([content[at], content[at + 1]]);
+        let long = |at: usize| u64::from_ne_bytes(std::array::from_fn(|i| content[at + i]));
+        let len = usize::from(short(LEN));
+        let (next, start) = self.read.advance::<BYTES>(len);
+        let body = if len <= INLINE {
+            &content[BODY..][..len]
+        } else {
+            // SAFETY: the same stamp released the body, which stays ours until `consumed` moves on.
+            unsafe { self.ring.bodies.read(start..start + len) }
+        };
+        take(Frame { kind: short(KIND), head: [long(HEAD), long(HEAD + 8)], body });
+        self.read = next;
+        self.ring
+            .feedback
+            .consumed
+            .store(u64::from(next.bytes) << 32 | u64::from(next.frames), Release);
+        true
+    }
+
+    /// Whether the producer has found the ring full since this was last asked.
+    #[inline]
+    pub fn producer_waited(&mut self) -> bool {
+        let waits = &self.ring.feedback.producer_waits;
+        waits.load(Relaxed) != 0 && waits.swap(0, Relaxed) != 0
+    }
+}
+
+#[cfg(not(loom))]
+const _: () = assert!(size_of::<Cell>() == LINE);
