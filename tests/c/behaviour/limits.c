@@ -1,0 +1,95 @@
+/* Buffers that are too small, and GPUs that are too full. */
+#include "../support/job.h"
+
+static void expect_error(int error, int class, const char *call) {
+    char text[MPI_MAX_ERROR_STRING];
+    int found, length;
+    CHECK(error != MPI_SUCCESS);
+    MPI_Error_class(error, &found);
+    MPI_Error_string(error, text, &length);
+    if (found != class || !strstr(text, call))
+        FAIL("wanted class %d from %s, got %d: %s", class, call, found, text);
+}
+
+/* A transfer past the end of its allocation is refused at once, and the job goes on. */
+static void overrun(void) {
+    MPI_Request request;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    for (size_t s = 0; s < LENGTH(MESSAGE_SIZES); s++) {
+        Memory memory = memory_new(DEVICE, MESSAGE_SIZES[s]);
+        int size = memory.size;
+        expect_error(MPI_Send(memory.at, size + 1, MPI_BYTE, next, 0, WORLD), MPI_ERR_BUFFER, "MPI_Send");
+        expect_error(MPI_Irecv(memory.at + 8, size, MPI_BYTE, previous, 0, WORLD, &request), MPI_ERR_BUFFER,
+                     "MPI_Irecv");
+        expect_error(MPI_Allreduce(MPI_IN_PLACE, memory.at, size / 4 + 1, MPI_INT, MPI_SUM, WORLD),
+                     MPI_ERR_BUFFER, "MPI_Allreduce");
+        pass_pattern_on(DEVICE, size, s);
+    }
+    Memory chunks = memory_new(VIRTUAL, 4096);
+    expect_error(MPI_Send(chunks.at, 8 << 20, MPI_BYTE, next, 0, WORLD), MPI_ERR_BUFFER, "MPI_Send");
+}
+
+/* A message too long for its receive is an error there, and nothing beyond the receive is written. */
+static void truncation(void) {
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    for (Kind kind = 0; kind < KINDS; kind++)
+        for (size_t s = 0; s < LENGTH(MESSAGE_SIZES); s++) {
+            size_t size = MESSAGE_SIZES[s];
+            Memory out = memory_new(kind, size), in = memory_new(kind, size), beyond = in;
+            MPI_Request send;
+            beyond.at += size / 2, beyond.size /= 2;
+            pattern_write(out, rank);
+            pattern_write(beyond, 99);
+            MPI_Isend(out.at, size, MPI_BYTE, next, 0, WORLD, &send);
+            expect_error(MPI_Recv(in.at, size / 2, MPI_BYTE, previous, 0, WORLD, MPI_STATUS_IGNORE),
+                         MPI_ERR_TRUNCATE, "MPI_Recv");
+            CHECK_EQ(MPI_Wait(&send, MPI_STATUS_IGNORE), MPI_SUCCESS);
+            CHECK_PATTERN(beyond, 99);
+        }
+}
+
+/* The application holds every byte of the GPU before the job's first message. */
+static void out_of_memory(void) {
+    const size_t size = 3 << 20;
+    Memory out[KINDS], in[KINDS];
+    CUdeviceptr taken;
+    for (Kind kind = DEVICE; kind < KINDS; kind++)
+        out[kind] = memory_new(kind, size), in[kind] = memory_new(kind, size);
+    MPI_Barrier(WORLD);
+    for (size_t bite = 1 << 30; bite >= 512;)
+        if (cuda.cuMemAlloc_v2(&taken, bite) != CUDA_SUCCESS) bite /= 2;
+    MPI_Barrier(WORLD);
+    for (Kind kind = DEVICE; kind < KINDS; kind++) {
+        pattern_write(out[kind], rank + 8 * kind);
+        pass_on(out[kind], in[kind]);
+        CHECK_PATTERN(in[kind], previous + 8 * kind);
+        pattern_write(out[kind], 0);
+        MPI_Allreduce(out[kind].at, in[kind].at, size / 4, MPI_UINT32_T, MPI_MAX, WORLD);
+        CHECK_PATTERN(in[kind], 0);
+    }
+}
+
+/* big-alltoall KIND POWER: 2^POWER doubles on each rank. */
+static void big_alltoall(void) {
+    Kind kind = kind_named(scenario_words[0]);
+    size_t doubles = (size_t)1 << atoi(scenario_words[1]), share = doubles / ranks;
+    Memory out = memory_new(kind, 8 * doubles), in = memory_new(kind, 8 * doubles);
+    if (kind == HOST) pattern_write(out, rank);
+    else pattern_launch(out, rank, NULL);
+    CU(cuCtxSynchronize());
+    MPI_Alltoall(out.at, share, MPI_DOUBLE, in.at, share, MPI_DOUBLE, WORLD);
+    for (int source = 0; source < ranks; source++) {
+        Memory block = in;
+        block.at += 8 * share * source, block.size = 8 * share;
+        CHECK_PATTERN(block, pattern_word(2 * share * rank, source));
+    }
+}
+
+int main(int argc, char **argv) {
+    const Scenario scenarios[] = {{"overrun", overrun},
+                                  {"truncation", truncation},
+                                  {"out-of-memory", out_of_memory},
+                                  {"big-alltoall", big_alltoall}};
+    (void)argc;
+    return run_on_gpu(find_scenario(argv, scenarios, LENGTH(scenarios)));
+}

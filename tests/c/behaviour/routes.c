@@ -1,0 +1,70 @@
+/* Known traffic, for the harness to compare with the route report, and for the stand-in's counters. */
+#include "../support/job.h"
+
+enum { MESSAGES = 4 };
+
+static bool among_senders(int which) { return !has_word("upper-half") || which >= ranks / 2; }
+
+/* messages FROM TO BYTES: every even rank sends four messages to the odd rank above it. */
+static void messages(void) {
+    Kind kind = kind_named(scenario_words[rank % 2]);
+    Memory memory = memory_new(kind, atoi(scenario_words[2]));
+    for (uint32_t i = 0; among_senders(rank) && i < MESSAGES; i++) {
+        if (rank % 2 == 0) {
+            pattern_write(memory, rank + 8 * i);
+            MPI_Send(memory.at, memory.size, MPI_BYTE, next, 0, WORLD);
+        } else {
+            MPI_Recv(memory.at, memory.size, MPI_BYTE, previous, 0, WORLD, MPI_STATUS_IGNORE);
+            CHECK_PATTERN(memory, previous + 8 * i);
+        }
+    }
+}
+
+static uint64_t work_of(int gpu) {
+    uint64_t bytes = 0;
+    for (int owner = 0; owner < ranks; owner++) bytes += cuda.standin_traffic(gpu, owner);
+    return bytes;
+}
+
+/* With a GPU for each rank, a pair's messages involve no other GPU, as worker or as memory. */
+static void pairs_keep_to_themselves(void) {
+    messages();
+    MPI_Barrier(WORLD);
+    uint64_t payload = MESSAGES * (uint64_t)atoi(scenario_words[2]), flags_and_tables = 65536;
+    for (int owner = 0; owner < ranks; owner++)
+        if (owner / 2 != rank / 2) CHECK_EQ(cuda.standin_traffic(rank, owner), 0);
+    if (among_senders(rank)) CHECK(work_of(rank) >= payload);
+    else CHECK(work_of(rank) < flags_and_tables);
+    CHECK_EQ(cuda.standin_contexts(), 1 << rank);
+}
+
+/* In a collective where all have the same to do, no GPU does much more than its share. */
+static void shares_are_even(void) {
+    const size_t size = 4 << 20;
+    Kind kind = kind_named(scenario_words[0]);
+    Memory out = memory_new(kind, size), in = memory_new(kind, size);
+    pattern_write(out, 0);
+    for (int reduces = 0; reduces < 2; reduces++) {
+        CU(cuCtxSynchronize());
+        MPI_Barrier(WORLD);
+        uint64_t mine = -work_of(rank), all;
+        MPI_Barrier(WORLD);
+        if (reduces) MPI_Allreduce(out.at, in.at, size / 4, MPI_UINT32_T, MPI_MAX, WORLD);
+        else MPI_Alltoall(out.at, size / ranks, MPI_BYTE, in.at, size / ranks, MPI_BYTE, WORLD);
+        MPI_Barrier(WORLD);
+        mine += work_of(rank);
+        MPI_Allreduce(&mine, &all, 1, MPI_UINT64_T, MPI_SUM, WORLD);
+        CHECK(all >= 2 * size * ranks);
+        if (2 * mine * ranks > 3 * all) FAIL("this GPU moved %.0f%% of the bytes", 100.0 * mine / all);
+    }
+    CHECK_PATTERN(in, 0);
+    CHECK_EQ(cuda.standin_contexts(), 1 << rank);
+}
+
+int main(int argc, char **argv) {
+    const Scenario scenarios[] = {{"messages", messages},
+                                  {"pairs-keep-to-themselves", pairs_keep_to_themselves},
+                                  {"shares-are-even", shares_are_even}};
+    (void)argc;
+    return run_on_gpu(find_scenario(argv, scenarios, LENGTH(scenarios)));
+}

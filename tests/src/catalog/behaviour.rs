@@ -1,0 +1,126 @@
+//! The promises, one scenario at a time.
+
+use super::machines::*;
+use crate::case::{Case, Driver};
+
+const GIANT_KINDS: [&str; 3] = ["host", "device", "pool"];
+
+/// A case named after its command.
+fn scenario(ranks: usize, command: &str) -> Case {
+    Case::new(command.replace(' ', "/"), ranks, command)
+}
+
+/// The same, with a name for how it differs from the plain one.
+fn variant(ranks: usize, command: &str, difference: &str) -> Case {
+    Case::new(format!("{}/{difference}", command.replace(' ', "/")), ranks, command)
+}
+
+pub(super) fn cases() -> Vec<Case> {
+    [host(), callbacks(), overlap(), lifetimes(), limits()].concat()
+}
+
+pub(super) fn giants() -> Vec<Case> {
+    let case = |kind| {
+        Case::new(format!("giant-alltoall/{kind}"), 2, format!("limits big-alltoall {kind} 30"))
+    };
+    GIANT_KINDS.map(|kind| case(kind).on(Driver::Real).alone().within(300)).into()
+}
+
+fn host() -> Vec<Case> {
+    vec![
+        scenario(2, "host never-initialises-cuda").on(Driver::Standin),
+        scenario(2, "host makes-no-context"),
+        scenario(2, "host waits-idly").on(Driver::None),
+        scenario(16, "host crowded-barriers").on(Driver::None).alone(),
+        scenario(3, "host dead-rank killed").on(Driver::None).fails_with("rank 1").within(15),
+        scenario(3, "host dead-rank exits").on(Driver::None).fails_with("rank 1").within(15),
+        scenario(2, "host fork host").on(Driver::None),
+        scenario(2, "host fork device"),
+        scenario(2, "host last-first").on(Driver::None),
+        Case::new("guest/host", 2, "guest libmpi.so.12").on(Driver::None),
+        Case::new("guest/device", 2, "guest libmpi.so.12 gpu"),
+        scenario(2, "budget no-driver").on(Driver::None),
+        scenario(2, "budget with-context").on(Driver::Standin),
+    ]
+}
+
+fn callbacks() -> Vec<Case> {
+    vec![
+        scenario(2, "callbacks blocking"),
+        scenario(2, "callbacks blocking late own-stream"),
+        scenario(2, "callbacks ordered"),
+        scenario(2, "callbacks unattended"),
+        scenario(2, "callbacks unattended late own-stream"),
+        scenario(2, "callbacks collective"),
+        scenario(2, "callbacks beside-main multiple"),
+        scenario(2, "callbacks beside-main multiple late"),
+        variant(2, "callbacks unattended", "two-gpus").with(TWO_GPUS),
+        variant(2, "callbacks unattended", "apart").with(FOUR_APART),
+    ]
+}
+
+fn overlap() -> Vec<Case> {
+    let resident = |words: &str| scenario(2, &format!("overlap resident-kernel {words}"));
+    let full = |difference| variant(2, "overlap resident-kernel device full warm", difference);
+    vec![
+        resident("device"),
+        resident("device full"),
+        resident("device full warm own-stream"),
+        resident("device late own-stream"),
+        resident("pool full late own-stream"),
+        resident("virtual full"),
+        full("mps").with(MPS),
+        full("two-gpus").with(TWO_GPUS),
+        variant(2, "overlap resident-kernel device late own-stream", "old-driver")
+            .on(Driver::OldStandin),
+        scenario(2, "overlap revoked-launch own-stream"),
+        variant(2, "overlap resident-kernel device full", "revokes")
+            .on(Driver::Standin)
+            .work("revoked", true),
+        scenario(2, "overlap after-memcpy"),
+        scenario(2, "overlap after-memcpy late"),
+        variant(2, "overlap after-memcpy", "old-driver").on(Driver::OldStandin),
+        scenario(2, "overlap managed-overlap"),
+        variant(2, "overlap managed-overlap", "pre-pascal").with(PRE_PASCAL),
+        variant(2, "overlap managed-overlap memcpy", "pre-pascal")
+            .with(PRE_PASCAL)
+            .fails_with("SIGSEGV"),
+        scenario(2, "overlap managed-on-cpu"),
+        variant(2, "overlap managed-on-cpu", "pre-pascal").with(PRE_PASCAL),
+        scenario(2, "overlap graph-capture"),
+        scenario(2, "overlap graph-capture own-stream"),
+        scenario(2, "overlap graph-capture late"),
+        scenario(2, "overlap graph-capture late own-stream").with(NO_IDLE_TEST),
+    ]
+}
+
+fn lifetimes() -> Vec<Case> {
+    vec![
+        scenario(2, "lifetimes address-reuse"),
+        scenario(2, "lifetimes chunk-replaced"),
+        scenario(2, "lifetimes persistent-reuse"),
+        scenario(2, "lifetimes freed-is-free device").alone(),
+        scenario(2, "lifetimes freed-is-free virtual").alone(),
+        scenario(2, "lifetimes reset"),
+        variant(2, "lifetimes reset", "two-gpus").with(TWO_GPUS),
+        variant(2, "lifetimes reset", "old-driver").on(Driver::OldStandin),
+        scenario(2, "lifetimes own-contexts"),
+        scenario(2, "lifetimes fresh-thread multiple"),
+        scenario(2, "lifetimes fresh-thread multiple other-context"),
+        variant(2, "lifetimes fresh-thread multiple late", "two-gpus").with(TWO_GPUS),
+        scenario(2, "lifetimes many-threads multiple"),
+        scenario(3, "lifetimes every-kind late"),
+    ]
+}
+
+fn limits() -> Vec<Case> {
+    let small = |command| scenario(2, command).with(&[("STANDIN_MEMORY_MIB", "128")]);
+    let mut cases = vec![
+        scenario(2, "limits overrun"),
+        scenario(2, "limits truncation"),
+        small("limits out-of-memory"),
+        small("limits out-of-memory late"),
+    ];
+    cases.extend(GIANT_KINDS.map(|kind| scenario(2, &format!("limits big-alltoall {kind} 20"))));
+    cases
+}

@@ -1,0 +1,50 @@
+//! Every case, by subject.
+
+mod behaviour;
+mod machines;
+mod matrix;
+mod routes;
+mod standin;
+
+use anyhow::{Context, Result};
+
+use crate::case::{Case, Driver};
+
+/// `api_list` has a line for each API test: its name, then its rank counts. The cases that need tens of
+/// gigabytes are there only if `filter` asks for them.
+pub(crate) fn all(api_list: &str, filter: &str) -> Result<Vec<Case>> {
+    let mut cases = standin::cases();
+    cases.extend(matrix::cases());
+    cases.extend(api(api_list)?);
+    cases.extend(behaviour::cases());
+    cases.extend(routes::cases());
+    if filter.starts_with("giant") {
+        cases.extend(behaviour::giants());
+    }
+    Ok(cases)
+}
+
+fn api(list: &str) -> Result<Vec<Case>> {
+    let mut cases = Vec::new();
+    for (name, counts) in list.lines().filter_map(|line| line.split_once(' ')) {
+        for count in counts.split_whitespace() {
+            let ranks = count.parse().with_context(|| format!("{name}.c: {count:?} ranks"))?;
+            let case = Case::new(format!("api/{name}/{ranks}-ranks"), ranks, format!("api-{name}"));
+            cases.push(case.on(Driver::None));
+        }
+    }
+    Ok(cases)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    #[test]
+    fn names_are_unique() {
+        let mut seen = HashSet::new();
+        for case in super::all("example 1 2\n", "giant").unwrap() {
+            assert!(seen.insert(case.name.clone()), "{} appears twice", case.name);
+        }
+    }
+}

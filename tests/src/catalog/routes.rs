@@ -1,0 +1,60 @@
+//! Which route known traffic takes, and which GPUs work for it.
+
+use super::machines::*;
+use crate::case::{Case, Driver, Settings};
+
+const EAGER_LIMIT: u64 = 16 << 10;
+const LARGE: u64 = 1 << 20;
+/// From each even rank to the next.
+const MESSAGES: u64 = 4;
+
+fn route(machine: &str, kinds: &str, size: u64, expected: &'static str) -> Case {
+    let name = format!("routes/{machine}/{}/{size}", kinds.replace(' ', "-to-"));
+    Case::new(name, 2, format!("routes messages {kinds} {size}")).routes(expected, MESSAGES * size)
+}
+
+pub(super) fn cases() -> Vec<Case> {
+    let device = |machine, expected| route(machine, "device device", LARGE, expected);
+    let mut cases = vec![
+        route("one-gpu", "host host", EAGER_LIMIT, "eager"),
+        route("one-gpu", "host host", LARGE, "single-copy"),
+        route("no-single-copy", "host host", LARGE, "host-staged").with(NO_SINGLE_COPY),
+        route("one-gpu", "device device", EAGER_LIMIT, "eager"),
+        route("one-gpu", "device device", EAGER_LIMIT + 4, "mapped"),
+        device("one-gpu", "mapped").work("kernel", true),
+        route("one-gpu", "virtual virtual", LARGE, "mapped"),
+        route("one-gpu", "pool device", LARGE, "mapped"),
+        route("one-gpu", "device pool", LARGE, "mapped"),
+        route("one-gpu", "pool pool", LARGE, "gpu-staged"),
+        route("one-gpu", "virtual-private managed", LARGE, "gpu-staged"),
+        route("one-gpu", "device host", LARGE, "host-staged"),
+        device("export-staging", "gpu-staged").with(EXPORT_STAGING),
+        device("no-kernels", "host-staged")
+            .with(NO_KERNELS)
+            .work("kernel", false)
+            .work("copy-engine", true),
+        device("rejected-ptx", "host-staged").with(NO_PTX).work("kernel", false),
+        device("old-driver", "mapped").on(Driver::OldStandin).work("kernel", true),
+        device("mps", "mapped").with(MPS).work("delegated", false),
+        device("hidden-peers-apart", "host-staged").with(HIDDEN_APART),
+    ];
+    cases.extend(four_gpus("four-gpus", FOUR_GPUS, "mapped", "gpu-staged"));
+    cases.extend(four_gpus("four-gpus-apart", FOUR_APART, "host-staged", "host-staged"));
+    cases
+}
+
+fn four_gpus(name: &str, machine: Settings, device: &'static str, pool: &'static str) -> Vec<Case> {
+    let case = |what: &str, command: String| {
+        Case::new(format!("routes/{name}/{what}"), 4, format!("routes {command}")).with(machine)
+    };
+    let pairs = |what, kind: &str, words: &str| {
+        case(what, format!("pairs-keep-to-themselves {kind} {kind} {LARGE} {words}"))
+    };
+    vec![
+        pairs("device-pairs", "device", "").routes(device, 2 * MESSAGES * LARGE),
+        pairs("pool-pairs", "pool", "").routes(pool, 2 * MESSAGES * LARGE),
+        pairs("one-pair", "device", "upper-half").routes(device, MESSAGES * LARGE),
+        case("even-shares/device", "shares-are-even device".into()),
+        case("even-shares/pool", "shares-are-even pool".into()),
+    ]
+}

@@ -1,0 +1,163 @@
+//! Builds the stand-in driver and the test programs, each only when it is older than what it is made from.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Mutex;
+use std::thread;
+
+use anyhow::{Context, Result, ensure};
+
+const SOURCES: &str = env!("CARGO_MANIFEST_DIR");
+const WARNINGS: &str = "-Wall -Wextra -Werror";
+
+/// The directories, under the work directory, of the stand-in and of its CUDA 11.4 build.
+pub(crate) const STANDIN: &str = "standin";
+pub(crate) const OLD_STANDIN: &str = "standin-11.4";
+
+struct Rule {
+    output: PathBuf,
+    compiler: OsString,
+    flags: Vec<OsString>,
+    inputs: Vec<PathBuf>,
+    /// What else it depends on.
+    headers: Vec<PathBuf>,
+}
+
+impl Rule {
+    fn is_fresh(&self) -> bool {
+        let modified = |path: &PathBuf| path.metadata().and_then(|data| data.modified()).ok();
+        let Some(built) = modified(&self.output) else { return false };
+        self.inputs.iter().chain(&self.headers).all(|p| modified(p).is_some_and(|at| at < built))
+    }
+
+    fn run(&self) -> Result<()> {
+        fs::create_dir_all(self.output.parent().context("an output needs a directory")?)?;
+        let mut command = Command::new(&self.compiler);
+        command.args(&self.inputs).args(&self.flags).arg("-o").arg(&self.output);
+        let done = command.output().with_context(|| format!("cannot run {:?}", self.compiler))?;
+        ensure!(done.status.success(), "{command:?}\n{}", String::from_utf8_lossy(&done.stderr));
+        Ok(())
+    }
+}
+
+/// Runs independent rules on all cores.
+fn make(rules: Vec<Rule>) -> Result<()> {
+    let stale = Mutex::new(rules.into_iter().filter(|rule| !rule.is_fresh()));
+    let next = || stale.lock().ok()?.next();
+    let errors: Vec<_> = thread::scope(|scope| {
+        let work = || std::iter::from_fn(next).filter_map(|rule| rule.run().err()).collect();
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
+        let finish = |w: thread::ScopedJoinHandle<Vec<_>>| w.join().expect("a worker panicked");
+        workers.into_iter().flat_map(finish).map(|error| format!("{error:#}")).collect()
+    });
+    ensure!(errors.is_empty(), "{}", errors.join("\n"));
+    Ok(())
+}
+
+/// The files of a source directory that have this extension, in order.
+fn files(directory: &str, extension: &str) -> Result<Vec<PathBuf>> {
+    let directory = Path::new(SOURCES).join(directory);
+    let entries = directory.read_dir().with_context(|| directory.display().to_string())?;
+    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.retain(|path| path.extension() == Some(OsStr::new(extension)));
+    paths.sort();
+    Ok(paths)
+}
+
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn words(flags: &str) -> Vec<OsString> {
+    flags.split_whitespace().chain(WARNINGS.split(' ')).map(OsString::from).collect()
+}
+
+fn compiler(variable: &str, otherwise: &str) -> OsString {
+    std::env::var_os(variable).unwrap_or_else(|| otherwise.into())
+}
+
+/// Builds both stand-ins under `work`.
+pub(crate) fn standin(work: &Path) -> Result<()> {
+    const KERNELS: &str = "../crates/gpu/kernels";
+    let object = |source: &Path| work.join("objects").join(stem(source) + ".o");
+    let mut flags = words("-std=c++17 -c -O2 -g1 -fPIC -fvisibility=hidden -ffp-contract=off");
+    flags.extend([
+        "-fno-strict-aliasing".into(),
+        "-I".into(),
+        Path::new(SOURCES).join(KERNELS).into(),
+    ]);
+    let headers = [files("standin", "h")?, files("c/support", "h")?].concat();
+    let kernels = [headers.clone(), files(KERNELS, "h")?, files(KERNELS, "cu")?].concat();
+    let sources = files("standin", "cc")?;
+    let compile = |source: &PathBuf| Rule {
+        output: object(source),
+        compiler: compiler("CXX", "c++"),
+        flags: flags.clone(),
+        inputs: vec![source.clone()],
+        headers: if stem(source) == "kernels" { kernels.clone() } else { headers.clone() },
+    };
+    make(sources.iter().map(compile).collect())?;
+
+    let link = |directory: &str, left_out: &str| Rule {
+        output: work.join(directory).join("libcuda.so.1"),
+        compiler: compiler("CXX", "c++"),
+        flags: words("-shared -pthread -Wl,-soname,libcuda.so.1,-z,defs,-z,nodelete,-Bsymbolic"),
+        inputs: sources.iter().filter(|s| stem(s) != left_out).map(|s| object(s)).collect(),
+        headers: Vec::new(),
+    };
+    make(vec![link(STANDIN, ""), link(OLD_STANDIN, "api_recent")])
+}
+
+/// Builds the test programs into `bin`. Stripped ones are for packing.
+pub(crate) fn programs(prefix: &Path, bin: &Path, objects: &Path, strip: bool) -> Result<()> {
+    let mpicc = prefix.join("bin/mpicc").into_os_string();
+    let mut headers =
+        [files("c", "h")?, files("c/support", "h")?, files("c/matrix", "h")?].concat();
+    headers.push(prefix.join("include/mpi.h"));
+    let rule = |output: PathBuf, compiler: &OsString, flags: &str, inputs: Vec<PathBuf>| {
+        let mut flags = words(&format!("-std=gnu11 -O2 -fno-strict-aliasing {flags}"));
+        flags.push(if strip { "-s" } else { "-g" }.into());
+        for directory in [Path::new(SOURCES).join("c"), prefix.join("include")] {
+            flags.extend(["-I".into(), directory.into()]);
+        }
+        Rule { output, compiler: compiler.clone(), flags, inputs, headers: headers.clone() }
+    };
+
+    let support = files("c/support", "c")?;
+    let object = |source: &PathBuf| objects.join(format!("support-{}.o", stem(source)));
+    make(support.iter().map(|s| rule(object(s), &mpicc, "-c", vec![s.clone()])).collect())?;
+
+    let with_mpi: Vec<_> = support.iter().map(object).collect();
+    let without_mpi: Vec<_> = support.iter().filter(|s| stem(s) != "job").map(object).collect();
+    let program = |name: String, compiler, sources: &[PathBuf], support: &[PathBuf]| {
+        rule(bin.join(name), compiler, "-pthread -ldl -lm", [sources, support].concat())
+    };
+    let cc = compiler("CC", "cc");
+    let mut rules = vec![program("matrix".into(), &mpicc, &files("c/matrix", "c")?, &with_mpi)];
+    for source in files("c/behaviour", "c")? {
+        rules.push(program(stem(&source), &mpicc, &[source], &with_mpi));
+    }
+    for source in files("c/unlinked", "c")? {
+        rules.push(program(stem(&source), &cc, &[source], &without_mpi));
+    }
+    for source in files("c/api", "c")? {
+        rules.push(program(format!("api-{}", stem(&source)), &mpicc, &[source], &[]));
+    }
+    make(rules)
+}
+
+/// A line for each program of `c/api`: its name, then the rank counts from its first line.
+pub(crate) fn api_list() -> Result<String> {
+    let line = |source: &PathBuf| {
+        let text = fs::read_to_string(source)?;
+        let ranks = text.lines().next().and_then(|first| first.strip_prefix("// ranks:"));
+        let ranks = ranks.filter(|ranks| !ranks.trim().is_empty()).with_context(|| {
+            format!("{} must start with a line like `// ranks: 1 2 4`", source.display())
+        })?;
+        Ok(format!("{} {ranks}\n", stem(source)))
+    };
+    files("c/api", "c")?.iter().map(line).collect()
+}

@@ -1,0 +1,143 @@
+//! Runs one case as a job of real processes, within its time limit.
+
+use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{PoisonError, RwLock};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use anyhow::{Context, Result, anyhow};
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use crate::case::{Case, Driver};
+use crate::compile::{OLD_STANDIN, STANDIN};
+
+/// Where the cases run.
+pub(crate) struct Site {
+    pub(crate) prefix: PathBuf,
+    pub(crate) bin: PathBuf,
+    /// The directory that holds the stand-ins, or none on a machine with a real GPU.
+    pub(crate) standins: Option<PathBuf>,
+}
+
+/// Shared by ordinary cases, and held exclusively by one that must run alone.
+static MACHINE: RwLock<()> = RwLock::new(());
+
+const GRACE: Duration = Duration::from_secs(3);
+const OUTPUT_LINES: usize = 60;
+
+impl Site {
+    /// Why the case cannot run here.
+    pub(crate) fn obstacle(&self, case: &Case) -> Option<String> {
+        let on_path = |tool: &str| {
+            env::var_os("PATH")
+                .is_some_and(|p| env::split_paths(&p).any(|d| d.join(tool).is_file()))
+        };
+        match (case.driver, &self.standins, case.tool.first()) {
+            (Driver::Standin | Driver::OldStandin, None, _) => Some("needs the stand-in".into()),
+            (Driver::Real, Some(_), _) => Some("needs a real GPU".into()),
+            (_, _, Some(tool)) if !on_path(tool) => Some(format!("needs {tool}")),
+            _ => None,
+        }
+    }
+
+    /// The variables and the words of the command that runs the case.
+    fn invocation(&self, case: &Case) -> (Vec<(&'static str, String)>, Vec<String>) {
+        let text = |path: PathBuf| path.display().to_string();
+        let mut libraries = vec![text(self.prefix.join("lib"))];
+        if let (Some(standins), true) = (&self.standins, case.driver != Driver::None) {
+            let old = case.driver == Driver::OldStandin;
+            libraries.push(text(standins.join(if old { OLD_STANDIN } else { STANDIN })));
+        }
+        libraries.extend(env::var("LD_LIBRARY_PATH").ok().filter(|path| !path.is_empty()));
+        let mut variables = vec![("LD_LIBRARY_PATH", libraries.join(":"))];
+        variables.extend(case.environment.iter().map(|&(name, value)| (name, value.to_owned())));
+
+        let mut words = Vec::new();
+        if case.ranks > 0 {
+            words =
+                vec![text(self.prefix.join("bin/mpiexec")), "-n".into(), case.ranks.to_string()];
+        }
+        words.extend(case.tool.iter().map(|&word| word.to_owned()));
+        words.push(text(self.bin.join(&case.command[0])));
+        words.extend_from_slice(&case.command[1..]);
+        (variables, words)
+    }
+
+    /// The error holds the job's output, and a command that runs it again.
+    pub(crate) fn run(&self, case: &Case) -> Result<()> {
+        let _alone = case.alone.then(|| MACHINE.write().unwrap_or_else(PoisonError::into_inner));
+        let _among = (!case.alone).then(|| MACHINE.read().unwrap_or_else(PoisonError::into_inner));
+        let (variables, words) = self.invocation(case);
+        let directory = tempfile::Builder::new().prefix("weft-test-").tempdir()?;
+        let log = directory.path().join("output");
+        let mut child = start(&variables, &words, directory.path(), File::create(&log)?)?;
+        let status = wait(&mut child, case.limit)?;
+        if status.is_none() {
+            stop(&mut child)?;
+        }
+
+        let mut output = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
+        let verdict = match status {
+            Some(status) => {
+                output += &format!("[{status}]");
+                case.judge(status.success(), &output)
+            }
+            None => Err(anyhow!("the job was still running after {:?}", case.limit)),
+        };
+        verdict.map_err(|why| {
+            let settings: Vec<_> = variables.iter().map(|(n, v)| format!("{n}={v}")).collect();
+            anyhow!("{why}\n$ {} {}\n{}", settings.join(" "), words.join(" "), abridged(&output))
+        })
+    }
+}
+
+fn start(
+    variables: &[(&str, String)],
+    words: &[String],
+    within: &Path,
+    log: File,
+) -> Result<Child> {
+    let mut command = Command::new(&words[0]);
+    for (name, _) in env::vars_os() {
+        if ["WEFT_", "STANDIN_"].iter().any(|start| name.to_string_lossy().starts_with(start)) {
+            command.env_remove(name);
+        }
+    }
+    command.args(&words[1..]).envs(variables.iter().cloned()).current_dir(within).process_group(0);
+    command.env("STANDIN_MACHINE", within.join("machine"));
+    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+    command.spawn().with_context(|| format!("cannot run {}", words[0]))
+}
+
+fn wait(child: &mut Child, limit: Duration) -> Result<Option<ExitStatus>> {
+    let deadline = Instant::now() + limit;
+    loop {
+        let status = child.try_wait()?;
+        if status.is_some() || Instant::now() > deadline {
+            return Ok(status);
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Asks first, so that the launcher can end its ranks and they can say where they were.
+fn stop(child: &mut Child) -> Result<()> {
+    let group = Pid::from_child(child);
+    kill_process_group(group, Signal::TERM)?;
+    if wait(child, GRACE)?.is_none() {
+        kill_process_group(group, Signal::KILL)?;
+        child.wait()?;
+    }
+    Ok(())
+}
+
+fn abridged(output: &str) -> String {
+    let mut lines: Vec<_> = output.lines().collect();
+    if lines.len() > OUTPUT_LINES {
+        lines.splice(OUTPUT_LINES / 2..lines.len() - OUTPUT_LINES / 2, ["[...]"]);
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,109 @@
+// Weft's own kernel source and the test programs' kernels, run as one thread with every access checked.
+#include "kernels.h"
+
+#include <chrono>
+#include <cmath>
+#include <cstring>
+#include <thread>
+#include <tuple>
+
+#include "address_space.h"
+
+#define WEFT_TARGET
+#define KERNEL static
+#define DEVICE static inline
+#define SHARED
+#define UNROLL
+#include "target.h"
+
+DEVICE u32 thread_index() { return 0; }
+DEVICE u32 thread_count() { return 1; }
+DEVICE u32 block_index() { return 0; }
+DEVICE u32 block_count() { return 1; }
+DEVICE void sync_block() {}
+DEVICE void fence_system() { std::atomic_thread_fence(std::memory_order_seq_cst); }
+
+template <class T>
+DEVICE T *reach(u64 address) {
+    if (address % sizeof(T))
+        fatal("a kernel made a misaligned access of %zu bytes at %#llx", sizeof(T), address);
+    return reinterpret_cast<T *>(Bus::of_this_thread().reach(address, sizeof(T)));
+}
+
+template <class T>
+DEVICE T load(u64 address) {
+    return *reach<T>(address);
+}
+
+template <class T>
+DEVICE void store(u64 address, T value) {
+    *reach<T>(address) = value;
+}
+
+DEVICE u64 load_flag(u64 at) { return __atomic_load_n(reach<u64>(at), __ATOMIC_ACQUIRE); }
+DEVICE void store_flag(u64 at, u64 value) { __atomic_store_n(reach<u64>(at), value, __ATOMIC_RELEASE); }
+DEVICE u64 exchange_flag(u64 at, u64 value) {
+    return __atomic_exchange_n(reach<u64>(at), value, __ATOMIC_RELAXED);
+}
+DEVICE u64 increment_flag(u64 at) { return __atomic_fetch_add(reach<u64>(at), 1, __ATOMIC_RELAXED); }
+
+DEVICE float half_to_float(u16 bits) {
+    int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    float magnitude = exponent == 31  ? (fraction ? NAN : INFINITY)
+                      : exponent == 0 ? std::ldexp(float(fraction), -24)
+                                      : std::ldexp(float(1024 + fraction), exponent - 25);
+    return bits >> 15 ? -magnitude : magnitude;
+}
+
+// Counts units in the last place, so that a carry out of the fraction raises the exponent by itself.
+DEVICE u16 float_to_half(float value) {
+    if (std::isnan(value)) return 0x7fff;
+    u16 sign = std::signbit(value) << 15;
+    if (std::fabs(value) >= 65520) return sign | 0x7c00;
+    int exponent = std::max(std::ilogb(value), -14);
+    return sign |
+           (((exponent + 14) << 10) + int(std::nearbyint(std::ldexp(std::fabs(value), 10 - exponent))));
+}
+
+#include "kernels.cu"
+
+// These two mirror the PTX in c/support/gpu.c.
+KERNEL void test_fill(u64 words, u64 count, u32 seed) {
+    for (u64 i = 0; i < count; i++) store<u32>(words + 4 * i, u32(i) * 2654435761u + seed);
+}
+
+KERNEL void test_spin(u64 flags, u64 nanoseconds) {
+    auto limit = std::chrono::steady_clock::now() + std::chrono::nanoseconds(nanoseconds);
+    store_flag(flags, 1);
+    while (!load_flag(flags + 8)) {
+        if (std::chrono::steady_clock::now() > limit) return store_flag(flags + 16, 1);
+        std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+}
+
+template <class T>
+static T next_argument(void **&arguments) {
+    T value;
+    memcpy(&value, *arguments++, sizeof value);
+    return value;
+}
+
+template <class First, class... Rest>
+static Kernel kernel_of(void (*function)(First, Rest...)) {
+    return {sizeof(First), [function](void **arguments) -> std::function<void()> {
+                std::tuple values{next_argument<First>(arguments), next_argument<Rest>(arguments)...};
+                return [function, values] { std::apply(function, values); };
+            }};
+}
+
+const Kernel *find_kernel(const std::string &name) {
+#define ENTRY(function)                \
+    {                                  \
+        #function, kernel_of(function) \
+    }
+    static const auto &known = *new std::map<std::string, Kernel>{
+        ENTRY(weft_copy_few), ENTRY(weft_copy_many), ENTRY(weft_copy_strided),
+        ENTRY(weft_fold),     ENTRY(test_fill),      ENTRY(test_spin)};
+    auto found = known.find(name);
+    return found == known.end() ? nullptr : &found->second;
+}
