@@ -1,4 +1,5 @@
 /* Promises that need no GPU. */
+#include <dlfcn.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -31,6 +32,17 @@ static void makes_no_context(void) {
     CHECK(!active);
     MPI_Finalize();
     if (cuda.standin_contexts) CHECK_EQ(cuda.standin_contexts(), 0);
+}
+
+static void reports_support(void) {
+    const char *setting = getenv("WEFT_GPU");
+    int flag = -1;
+    job_start(MPI_THREAD_SINGLE);
+    int answer = MPIX_Query_cuda_support();
+    MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &flag);
+    CHECK_EQ(answer, dlopen("libcuda.so.1", RTLD_NOW) && !(setting && !strcmp(setting, "off")));
+    CHECK_EQ(flag, answer);
+    MPI_Finalize();
 }
 
 static void waits_idly(void) {
@@ -125,6 +137,7 @@ int main(int argc, char **argv) {
     const Scenario scenarios[] = {
         {"never-initialises-cuda", never_initialises_cuda},
         {"makes-no-context", makes_no_context},
+        {"reports-support", reports_support},
         {"waits-idly", waits_idly},
         {"crowded-barriers", crowded_barriers},
         {"dead-rank", dead_rank},

@@ -48,9 +48,10 @@ static void resident_kernel(void) {
 
 /* The launch that was taken back runs once the GPU is free, and must then leave the buffers alone. */
 static void revoked_launch(void) {
-    CUstream stream = chosen_stream();
+    CUstream stream;
+    CU(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     Spin *spin = spin_new();
-    Memory out = memory_new(DEVICE, 1 << 20), in = memory_new(PINNED, 1 << 20);
+    Memory out = memory_new(DEVICE, 1 << 20), in = memory_new(DEVICE, 1 << 20);
     for (uint32_t round = 0; round < 3; round++) {
         pattern_write(out, rank + round);
         CU(cuCtxSynchronize());

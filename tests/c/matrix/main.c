@@ -1,6 +1,6 @@
 /* matrix rounds FIRST COUNT | cells FIRST COUNT [STEP] | coverage, then any of the words
-     host     host memory only, and no driver     late     make the context after MPI_Init
-     huge     every message over 40 MiB           verbose  name each cell before it runs
+     late     make the context after MPI_Init     huge     every message over 40 MiB
+     verbose  name each cell before it runs       a kind   only that memory; "host" needs no driver
 
    A round has one cell for each call and form. In the nine rounds of a sweep each of them meets every
    placement, shape and size once; the pairings change from call to call and from sweep to sweep. */
@@ -48,7 +48,8 @@ static size_t message_bytes(int size, int element, uint64_t seed) {
 }
 
 static Kind kind_for(int placement, uint64_t seed, int side) {
-    if (has_word("host")) return HOST;
+    for (Kind kind = 0; kind < KINDS; kind++)
+        if (has_word(KIND_NAMES[kind])) return kind;
     return placement < KINDS ? (Kind)placement : mix(seed, 2 * rank + (placement == BY_SIDE && side)) % KINDS;
 }
 

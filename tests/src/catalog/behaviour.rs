@@ -30,6 +30,9 @@ fn host() -> Vec<Case> {
     vec![
         scenario(2, "host never-initialises-cuda").on(Driver::Standin),
         scenario(2, "host makes-no-context"),
+        variant(1, "host reports-support", "driver"),
+        variant(1, "host reports-support", "no-driver").on(Driver::None),
+        variant(1, "host reports-support", "gpu-off").with(GPU_OFF),
         scenario(2, "host waits-idly").on(Driver::None),
         scenario(16, "host crowded-barriers").on(Driver::None).alone(),
         scenario(3, "host dead-rank killed").on(Driver::None).fails_with("rank 1").within(15),
@@ -73,10 +76,7 @@ fn overlap() -> Vec<Case> {
         full("two-gpus").with(TWO_GPUS),
         variant(2, "overlap resident-kernel device late own-stream", "old-driver")
             .on(Driver::OldStandin),
-        scenario(2, "overlap revoked-launch own-stream"),
-        variant(2, "overlap resident-kernel device full", "revokes")
-            .on(Driver::Standin)
-            .work("revoked", true),
+        scenario(2, "overlap revoked-launch").work("revoked", true),
         scenario(2, "overlap after-memcpy"),
         scenario(2, "overlap after-memcpy late"),
         variant(2, "overlap after-memcpy", "old-driver").on(Driver::OldStandin),
@@ -118,6 +118,10 @@ fn limits() -> Vec<Case> {
     let mut cases = vec![
         scenario(2, "limits overrun"),
         scenario(2, "limits truncation"),
+        variant(2, "lifetimes every-kind", "copies-fail")
+            .with(&[("STANDIN_FAIL", "cuMemcpyDtoHAsync_v2")])
+            .fails_with("CUDA_ERROR_NOT_SUPPORTED")
+            .within(15),
         small("limits out-of-memory"),
         small("limits out-of-memory late"),
     ];

@@ -12,13 +12,15 @@ pub(super) const HIDDEN: Settings = &[("STANDIN_GPUS", "4"), ("STANDIN_HIDDEN_PE
 pub(super) const HIDDEN_APART: Settings =
     &[("STANDIN_GPUS", "4"), ("STANDIN_HIDDEN_PEERS", "1"), ("STANDIN_PEER_ACCESS", "0")];
 
+pub(super) const GPU_OFF: Settings = &[("WEFT_GPU", "off")];
 pub(super) const NO_SINGLE_COPY: Settings = &[("WEFT_SINGLE_COPY", "off")];
 pub(super) const NO_KERNELS: Settings = &[("WEFT_GPU_KERNELS", "off")];
 pub(super) const EXPORT_STAGING: Settings = &[("WEFT_GPU_EXPORT", "staging")];
 pub(super) const NO_IDLE_TEST: Settings = &[("WEFT_GPU_IDLE_TEST", "off")];
 
-/// Driver calls that Weft has a way around. The test programs make none of them.
-pub(super) const FAILING_CALLS: [Settings; 7] = [
+/// Driver calls that Weft has a way around. The matrix itself makes none of them.
+pub(super) const FAILING_CALLS: [Settings; 8] = [
+    &[("STANDIN_FAIL", "cuLaunchKernel")],
     &[("STANDIN_FAIL", "cuIpcGetMemHandle")],
     &[("STANDIN_FAIL", "cuIpcOpenMemHandle_v2")],
     &[("STANDIN_FAIL", "cuMemExportToShareableHandle")],

@@ -33,7 +33,7 @@ pub(super) fn cases() -> Vec<Case> {
         rounds.take("four-gpus-apart", 4, SWEEP, "").with(FOUR_APART),
         rounds.take("host/3-ranks", 3, SWEEP, "host").on(Driver::None),
         rounds.take("host/7-ranks", 7, 1, "host").on(Driver::None),
-        rounds.take("host/gpu-off", 2, 1, "host").with(&[("WEFT_GPU", "off")]),
+        rounds.take("host/gpu-off", 2, 1, "host").with(GPU_OFF),
         rounds.take("host/no-single-copy", 2, 3, "host").with(NO_SINGLE_COPY).on(Driver::None),
         rounds.take("no-launcher", 0, 1, ""),
         rounds.take("late-context", 2, 1, "late"),
@@ -54,6 +54,7 @@ pub(super) fn cases() -> Vec<Case> {
     }
     cases.extend([
         Case::new("matrix/huge/one-gpu", 2, "matrix cells 0 8 41 huge").within(150),
+        Case::new("matrix/huge/device", 2, "matrix cells 0 3 39 huge device").within(150),
         Case::new("matrix/huge/apart", 2, "matrix cells 1 3 41 huge").with(FOUR_APART).within(150),
         Case::new("matrix/huge/host", 2, "matrix cells 2 3 41 huge host").on(Driver::None),
         Case::new("matrix/compute-sanitizer", 2, "matrix cells 0 93 10")

@@ -5,6 +5,8 @@ use crate::case::{Case, Driver, Settings};
 
 const EAGER_LIMIT: u64 = 16 << 10;
 const LARGE: u64 = 1 << 20;
+/// Without MPS, staging on a shared GPU pays for its context switches only from here.
+const WORTH_STAGING: u64 = 8 << 20;
 /// From each even rank to the next.
 const MESSAGES: u64 = 4;
 
@@ -25,10 +27,12 @@ pub(super) fn cases() -> Vec<Case> {
         route("one-gpu", "virtual virtual", LARGE, "mapped"),
         route("one-gpu", "pool device", LARGE, "mapped"),
         route("one-gpu", "device pool", LARGE, "mapped"),
-        route("one-gpu", "pool pool", LARGE, "gpu-staged"),
-        route("one-gpu", "virtual-private managed", LARGE, "gpu-staged"),
+        route("one-gpu", "pool pool", LARGE, "host-staged").on(Driver::Standin),
+        route("one-gpu", "pool pool", WORTH_STAGING, "gpu-staged"),
+        route("mps", "pool pool", LARGE, "gpu-staged").with(MPS),
+        route("one-gpu", "virtual-private managed", WORTH_STAGING, "gpu-staged"),
         route("one-gpu", "device host", LARGE, "host-staged"),
-        device("export-staging", "gpu-staged").with(EXPORT_STAGING),
+        route("export-staging", "device device", WORTH_STAGING, "gpu-staged").with(EXPORT_STAGING),
         device("no-kernels", "host-staged")
             .with(NO_KERNELS)
             .work("kernel", false)
