@@ -1,1 +1,38 @@
 //! Moves bytes: matching, routes, requests, schedules, progress and settings.
+//!
+//! All state lies behind one lock. A small host message is matched and copied on the spot. Whatever
+//! takes longer is a task: an `async fn` that is polled under that lock, by the application's threads
+//! while they are inside MPI and by a service thread when they are not.
+
+mod arena;
+mod buffer;
+mod collective;
+mod core;
+mod engine;
+mod error;
+mod gpu;
+mod message;
+mod mover;
+mod node;
+mod report;
+mod request;
+mod scratch;
+pub mod settings;
+mod task;
+
+pub use buffer::Buffer;
+pub use collective::{Blocks, Collective, Team, Turn};
+pub use engine::Engine;
+pub use error::{Error, ErrorKind};
+pub use message::{Envelope, Message, Mode, Pattern};
+pub use mover::Reduction;
+pub use request::{Outcome, Request, Status};
+pub use weft_schedule::Target;
+
+/// A process: its rank in the job.
+pub type Peer = u32;
+
+/// Whether GPU buffers can be used here. It may be asked at any time, and never initialises CUDA.
+pub fn gpu_support() -> bool {
+    settings::get().is_ok_and(|settings| settings.gpu) && weft_gpu::driver_is_installed()
+}

@@ -18,6 +18,7 @@ pub type Uuid = [u8; 16];
 pub struct ContextId(pub(crate) usize);
 
 const MULTIPROCESSOR_COUNT: c_int = 16;
+const CONCURRENT_MANAGED_ACCESS: c_int = 89;
 const MPS_ENABLED: c_int = 133;
 const CAPTURE_MODE_RELAXED: c_int = 2;
 const STREAM_NON_BLOCKING: u32 = 1;
@@ -139,8 +140,8 @@ pub struct Context {
     uuid: Uuid,
     /// Never freed: a kernel that was taken back may write to it at any later time.
     pub(crate) page: &'static Page,
-    /// The page's registration goes when the context does, and a new one has another id.
-    page_id: u64,
+    /// An address and its buffer id, which goes when the context does and never comes back.
+    sentinel: (usize, u64),
     made: RefCell<Vec<Resource>>,
 }
 
@@ -163,10 +164,12 @@ impl Context {
         // SAFETY: zero is a valid value of an atomic word.
         let page: &'static Page = Box::leak(unsafe { Box::new_zeroed().assume_init() });
         let mut context =
-            Context { driver, id, device, uuid, page, page_id: 0, made: RefCell::default() };
+            Context { driver, id, device, uuid, page, sentinel: (0, 0), made: RefCell::default() };
         // SAFETY: the page is never freed.
-        unsafe { context.pin(context.page_range()) }?;
-        context.page_id = buffer_id(driver, context.page_range().start);
+        let pinned =
+            unsafe { context.pin(context.page_range()) }.map(|_| context.page_range().start);
+        let address = pinned.or_else(|_| context.allocate(1))?;
+        context.sentinel = (address, buffer_id(driver, address));
         Ok(context)
     }
 
@@ -196,7 +199,7 @@ impl Context {
 
     /// False once the application has destroyed the context. Nothing made in it may be used then.
     pub fn is_alive(&self) -> bool {
-        buffer_id(self.driver, self.page_range().start) == self.page_id
+        buffer_id(self.driver, self.sentinel.0) == self.sentinel.1
     }
 
     fn attribute(&self, name: c_int) -> i32 {
@@ -213,6 +216,11 @@ impl Context {
     /// Whether processes share this device through MPS, and so without context switches.
     pub fn uses_mps(&self) -> bool {
         self.attribute(MPS_ENABLED) != 0
+    }
+
+    /// False before Pascal, where the CPU faults on all managed memory while any kernel runs.
+    pub fn has_concurrent_managed_access(&self) -> bool {
+        self.attribute(CONCURRENT_MANAGED_ACCESS) != 0
     }
 
     /// The devices whose memory this context's kernels can use: its own, and its peers.

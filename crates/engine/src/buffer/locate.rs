@@ -1,0 +1,117 @@
+//! Finds where each byte of a layout lives, with as few driver queries as that takes.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use weft_gpu::{Allocation, BLOCK, InCallback, classify};
+use weft_layout::Layout;
+
+use super::{GpuMemory, Home};
+use crate::error::{Error, ErrorKind, Result};
+use crate::settings;
+
+pub(super) fn span(base: usize, layout: &Layout) -> Range<usize> {
+    let bounds = layout.bounds();
+    base.wrapping_add_signed(bounds.start)..base.wrapping_add_signed(bounds.end)
+}
+
+#[inline]
+pub(super) fn home(base: usize, layout: &Layout) -> Result<Home> {
+    if layout.size() == 0 || !settings::get().is_ok_and(|settings| settings.gpu) {
+        return Ok(Home::Host);
+    }
+    let span = span(base, layout);
+    match classify(span.start) {
+        Err(InCallback) => Ok(Home::Unknown),
+        Ok(None) if layout.as_block().is_some() || is_all_host(&span, layout) => Ok(Home::Host),
+        Ok(Some(allocation)) if reach(&allocation, &span) == span.end => {
+            Ok(GpuMemory::home(allocation, false))
+        }
+        Ok(_) => by_runs(base, layout),
+    }
+}
+
+fn allocation_at(address: usize) -> Option<Allocation> {
+    classify(address).ok().flatten()
+}
+
+/// The first address of each block that `span` reaches after its first.
+fn later_blocks(span: &Range<usize>) -> impl ExactSizeIterator<Item = usize> {
+    ((span.start | (BLOCK - 1)).saturating_add(1)..span.end).step_by(BLOCK)
+}
+
+/// Whether a layout that starts in host memory is sure to stay there. Where its runs lie far apart it
+/// is cheaper to ask about each of them, and this says no.
+fn is_all_host(span: &Range<usize>, layout: &Layout) -> bool {
+    let mut blocks = later_blocks(span);
+    blocks.len() == 0
+        || (blocks.len() <= layout.run_count()
+            && blocks.all(|block| allocation_at(block).is_none())
+            && allocation_at(span.end - 1).is_none())
+}
+
+/// How far into `span` the memory of `allocation` goes. A virtual range may have unmapped holes.
+fn reach(allocation: &Allocation, span: &Range<usize>) -> usize {
+    let inside = span.start..span.end.min(allocation.range.end);
+    let is_one_piece = allocation.context.is_some()
+        || later_blocks(&inside).len() == 0
+        || allocation_at(inside.end - 1).is_some_and(|last| last.id == allocation.id);
+    if is_one_piece {
+        return inside.end;
+    }
+    later_blocks(&inside).find(|&block| allocation_at(block).is_none()).unwrap_or(inside.end)
+}
+
+/// The general case: a struct whose fields lie in different allocations, or an overrun.
+#[cold]
+fn by_runs(base: usize, layout: &Layout) -> Result<Home> {
+    let mut regions: Vec<(Range<usize>, Option<Allocation>)> = Vec::new();
+    // Addresses that are known to be in the last region's memory.
+    let mut known = 0..0;
+    // A run can pass from one allocation into its neighbour only where two fields happen to touch.
+    let may_cross = layout.as_block().is_none();
+    let mut gpu_end = None;
+    for run in layout.runs(0..layout.size()) {
+        let mut at = base.wrapping_add_signed(run.offset);
+        let (first, end) = (at, at.saturating_add(run.len));
+        while at < end {
+            let packed = regions.last().map_or(0, |(range, _)| range.end);
+            if !known.contains(&at) {
+                let found = allocation_at(at);
+                let ran_off = at > first && !(may_cross && found.is_some());
+                let fell_in_gap = found.is_none()
+                    && gpu_end.is_some_and(|end: usize| (end - 1) / BLOCK == at / BLOCK);
+                if let Some(gpu_end) = gpu_end.filter(|_| ran_off || fell_in_gap) {
+                    return Err(overrun(base, layout, gpu_end));
+                }
+                let block_end = (at | (BLOCK - 1)).saturating_add(1);
+                known = at..found
+                    .as_ref()
+                    .map_or(end.max(block_end), |gpu| reach(gpu, &(at..end.max(block_end))));
+                gpu_end = found.is_some().then_some(known.end);
+                if regions.last().is_none_or(|(_, last)| *last != found) {
+                    regions.push((packed..packed, found));
+                }
+            }
+            let taken = end.min(known.end) - at;
+            regions.last_mut().expect("the first address was not known").0.end += taken;
+            at += taken;
+        }
+    }
+    let mut homes: Vec<_> = regions
+        .into_iter()
+        .map(|(range, found)| (range, found.map_or(Home::Host, |gpu| GpuMemory::home(gpu, false))))
+        .collect();
+    Ok(if homes.len() == 1 { homes.remove(0).1 } else { Home::Mixed(Arc::new(homes)) })
+}
+
+fn overrun(base: usize, layout: &Layout, gpu_end: usize) -> Error {
+    let span = span(base, layout);
+    let message = format!(
+        "the data at {:#x} runs {} bytes past the end of its GPU allocation at {gpu_end:#x}: \
+         check the count and the datatype against the size that was allocated",
+        span.start,
+        span.end.saturating_sub(gpu_end),
+    );
+    Error::new(ErrorKind::Buffer, message)
+}

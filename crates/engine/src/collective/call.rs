@@ -1,0 +1,189 @@
+//! A collective call's buffers, and the shape that they give it.
+
+use smallvec::{SmallVec, smallvec};
+use weft_schedule::{Shape, Sizes, Target};
+
+use crate::{Buffer, Reduction};
+
+/// One block of data for each rank.
+pub enum Blocks {
+    /// Equal parts of one buffer's packed stream.
+    Even(Buffer),
+    /// A buffer each.
+    Each(Vec<Buffer>),
+}
+
+/// A collective call as this rank sees it. A missing buffer stands for `MPI_IN_PLACE`.
+#[allow(missing_docs)]
+pub enum Collective {
+    Barrier,
+    Broadcast {
+        root: usize,
+        buffer: Buffer,
+    },
+    /// Other ranks than the root give empty `outputs` of the same form as the root's.
+    Gather {
+        root: usize,
+        input: Option<Buffer>,
+        outputs: Blocks,
+    },
+    /// Likewise for `inputs`.
+    Scatter {
+        root: usize,
+        inputs: Blocks,
+        output: Option<Buffer>,
+    },
+    Allgather {
+        input: Option<Buffer>,
+        outputs: Blocks,
+    },
+    Alltoall {
+        inputs: Option<Blocks>,
+        outputs: Blocks,
+    },
+    /// In place, `output` holds the whole vector. It is empty on ranks that get no result.
+    Reduce {
+        to: Target,
+        input: Option<Buffer>,
+        output: Buffer,
+        reduction: Reduction,
+    },
+    Scan {
+        exclusive: bool,
+        input: Option<Buffer>,
+        output: Buffer,
+        reduction: Reduction,
+    },
+    /// Each entry names a rank. Between one pair they match in the order of the lists.
+    Neighbors {
+        sends: Vec<(usize, Buffer)>,
+        receives: Vec<(usize, Buffer)>,
+    },
+}
+
+pub(super) type Slots = SmallVec<[Buffer; 1]>;
+
+/// A call, taken apart into what the algorithm sees and what the steps work on.
+pub(super) struct Call {
+    pub shape: Shape,
+    pub inputs: Slots,
+    pub outputs: Slots,
+    pub reduction: Option<Reduction>,
+    /// The bytes that a rank gives to itself and the room that it has for them, where they differ.
+    pub own_excess: Option<(usize, usize)>,
+}
+
+impl Blocks {
+    fn into_slots(self, size: usize) -> (Sizes, Slots) {
+        match self {
+            Blocks::Even(buffer) => (Sizes::Even(buffer.len() / size), smallvec![buffer]),
+            Blocks::Each(buffers) => {
+                (Sizes::Each(buffers.iter().map(Buffer::len).collect()), buffers.into())
+            }
+        }
+    }
+}
+
+fn size_of_block(sizes: &Sizes, rank: usize) -> usize {
+    match sizes {
+        Sizes::Even(len) => *len,
+        Sizes::Each(lens) => lens.get(rank).copied().unwrap_or(0),
+    }
+}
+
+fn ends(list: Vec<(usize, Buffer)>) -> (Vec<(usize, usize)>, Slots) {
+    list.into_iter().map(|(rank, buffer)| ((rank, buffer.len()), buffer)).unzip()
+}
+
+impl Call {
+    #[inline]
+    pub(super) fn new(collective: Collective, rank: usize, size: usize) -> Call {
+        let call = |shape, inputs, outputs| Call {
+            shape,
+            inputs,
+            outputs,
+            reduction: None,
+            own_excess: None,
+        };
+        let slots = |buffer: Option<Buffer>| buffer.into_iter().collect::<Slots>();
+        let excess = |given: usize, room: usize| (given > room).then_some((given, room));
+        match collective {
+            Collective::Barrier => call(Shape::Barrier, Slots::new(), Slots::new()),
+            Collective::Broadcast { root, buffer } => {
+                call(Shape::Broadcast { root, len: buffer.len() }, Slots::new(), smallvec![buffer])
+            }
+            Collective::Gather { root, input, outputs } => {
+                let (sizes, outputs) = outputs.into_slots(size);
+                let len = input.as_ref().map_or(size_of_block(&sizes, rank), Buffer::len);
+                let own_excess = excess(len, size_of_block(&sizes, rank)).filter(|_| rank == root);
+                let sizes = if rank != root && matches!(sizes, Sizes::Even(_)) {
+                    Sizes::Even(len)
+                } else {
+                    sizes
+                };
+                let shape = Shape::Gather { root, len, outputs: sizes, in_place: input.is_none() };
+                Call { own_excess, ..call(shape, slots(input), outputs) }
+            }
+            Collective::Scatter { root, inputs, output } => {
+                let (sizes, inputs) = inputs.into_slots(size);
+                let len = output.as_ref().map_or(size_of_block(&sizes, rank), Buffer::len);
+                let own_excess = excess(size_of_block(&sizes, rank), len).filter(|_| rank == root);
+                let sizes = if rank != root && matches!(sizes, Sizes::Even(_)) {
+                    Sizes::Even(len)
+                } else {
+                    sizes
+                };
+                let shape = Shape::Scatter { root, len, inputs: sizes, in_place: output.is_none() };
+                Call { own_excess, ..call(shape, inputs, slots(output)) }
+            }
+            Collective::Allgather { input, outputs } => {
+                let (sizes, outputs) = outputs.into_slots(size);
+                let own_excess = input
+                    .as_ref()
+                    .and_then(|input| excess(input.len(), size_of_block(&sizes, rank)));
+                let shape = Shape::Allgather { outputs: sizes, in_place: input.is_none() };
+                Call { own_excess, ..call(shape, slots(input), outputs) }
+            }
+            Collective::Alltoall { inputs, outputs } => {
+                let (given, inputs) = inputs.map(|blocks| blocks.into_slots(size)).unzip();
+                let (room, outputs) = outputs.into_slots(size);
+                let own_excess = given.as_ref().and_then(|given| {
+                    excess(size_of_block(given, rank), size_of_block(&room, rank))
+                });
+                Call {
+                    own_excess,
+                    ..call(
+                        Shape::Alltoall { inputs: given, outputs: room },
+                        inputs.unwrap_or_default(),
+                        outputs,
+                    )
+                }
+            }
+            Collective::Reduce { to, input, output, reduction } => {
+                let (len, unit) = (input.as_ref().unwrap_or(&output).len(), reduction.unit());
+                let shape = Shape::Reduce { to, len, unit, in_place: input.is_none() };
+                Call { reduction: Some(reduction), ..call(shape, slots(input), smallvec![output]) }
+            }
+            Collective::Scan { exclusive, input, output, reduction } => {
+                let (len, unit) = (input.as_ref().unwrap_or(&output).len(), reduction.unit());
+                let shape = Shape::Scan { exclusive, len, unit, in_place: input.is_none() };
+                Call { reduction: Some(reduction), ..call(shape, slots(input), smallvec![output]) }
+            }
+            Collective::Neighbors { sends, receives } => {
+                let ((sends, inputs), (receives, outputs)) = (ends(sends), ends(receives));
+                call(Shape::Neighbors { sends, receives }, inputs, outputs)
+            }
+        }
+    }
+
+    /// Whether the outputs hold data at the start.
+    pub(super) fn reads_outputs(&self, rank: usize) -> bool {
+        match self.shape {
+            Shape::Broadcast { root, .. } => root == rank,
+            _ => {
+                self.inputs.is_empty()
+                    && !matches!(self.shape, Shape::Scatter { .. } | Shape::Neighbors { .. })
+            }
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Collectives: a call becomes a shape, the shape a schedule, and a task runs that.
+
+mod call;
+mod direct;
+mod run;
+mod shadow;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+pub use self::call::{Blocks, Collective};
+use crate::Peer;
+
+/// Set in the context of a collective's messages, so that they match no others.
+const COLLECTIVE_CONTEXT: u64 = 1 << 63;
+/// Set in the tag of a persistent collective, which may be started in any order.
+const PERSISTENT_TAG: u32 = 1 << 30;
+
+/// A communicator, as collectives see it.
+pub struct Team {
+    context: u64,
+    rank: usize,
+    peers: Arc<[Peer]>,
+    turns: AtomicU32,
+    persistent_turns: AtomicU32,
+}
+
+/// Tells one collective's messages from those of others that are under way in the same team.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Turn(u32);
+
+impl Team {
+    /// The team of `peers`, in which this process is `rank`. `context` is the communicator's own.
+    pub fn new(context: u64, rank: usize, peers: Arc<[Peer]>) -> Arc<Team> {
+        let context = context | COLLECTIVE_CONTEXT;
+        Arc::new(Team {
+            context,
+            rank,
+            peers,
+            turns: AtomicU32::new(0),
+            persistent_turns: AtomicU32::new(0),
+        })
+    }
+
+    /// The turn of the next collective call.
+    pub fn next_turn(&self) -> Turn {
+        Turn(self.turns.fetch_add(1, Relaxed) % PERSISTENT_TAG)
+    }
+
+    /// The turn for every start of the next persistent collective.
+    pub fn persistent_turn(&self) -> Turn {
+        Turn((self.persistent_turns.fetch_add(1, Relaxed) % PERSISTENT_TAG) | PERSISTENT_TAG)
+    }
+}

@@ -1,0 +1,75 @@
+//! Short collectives on GPU memory run on copies in host memory.
+//!
+//! That crosses to the GPU once each way, instead of once for every message. The messages are the
+//! same, so each rank decides for itself.
+
+use weft_schedule::{Schedule, Slot, Step};
+
+use super::call::Slots;
+use super::run::Run;
+use crate::Buffer;
+use crate::error::Result;
+use crate::message::EAGER_LIMIT;
+use crate::scratch::Scratch;
+use crate::task::each;
+
+/// Beyond this many bytes on one side, the messages overlap their crossings well enough.
+const LIMIT: usize = 256 << 10;
+
+/// The slot that a step writes to.
+fn written(step: &Step) -> Option<Slot> {
+    match step {
+        Step::Receive { span, .. }
+        | Step::Copy { to: span, .. }
+        | Step::Fold { into: span, .. } => Some(span.slot),
+        Step::Send { .. } | Step::Fence => None,
+    }
+}
+
+fn is_short(step: &Step) -> bool {
+    match step {
+        Step::Send { span, .. } | Step::Receive { span, .. } | Step::Copy { to: span, .. } => {
+            span.len <= EAGER_LIMIT
+        }
+        Step::Fold { .. } | Step::Fence => true,
+    }
+}
+
+impl Run {
+    pub(super) async fn follow_in_shadow(&mut self, schedule: &Schedule) -> Result<()> {
+        let fits = |slots: &Slots| slots.iter().map(Buffer::len).sum::<usize>() <= LIMIT;
+        if !(fits(&self.call.inputs)
+            && fits(&self.call.outputs)
+            && schedule.steps.iter().all(is_short))
+        {
+            return self.follow(schedule).await;
+        }
+        let core = self.core;
+        let mut memory: Vec<Scratch> = Vec::new();
+        let mut swap = |slots: &mut Slots| -> Result<Slots> {
+            let shadows = slots.iter().map(|slot| {
+                memory.push(core.scratch.take(slot.len())?);
+                Ok(memory[memory.len() - 1].buffer().clone())
+            });
+            let shadows = shadows.collect::<Result<_>>()?;
+            Ok(std::mem::replace(slots, shadows))
+        };
+        let reads_outputs = self.call.reads_outputs(self.team.rank);
+        let (inputs, outputs) = (swap(&mut self.call.inputs)?, swap(&mut self.call.outputs)?);
+
+        let read_outputs = outputs.iter().zip(&self.call.outputs).filter(|_| reads_outputs);
+        let fetches = inputs.iter().zip(&self.call.inputs).chain(read_outputs);
+        let fetched = each(usize::MAX, fetches.map(|(real, shadow)| core.copy(real, shadow))).await;
+        fetched.and(self.follow(schedule).await)?;
+
+        let mut changed = vec![false; outputs.len()];
+        for slot in schedule.steps.iter().filter_map(written) {
+            if let Slot::Output(index) = slot {
+                changed[index as usize] = true;
+            }
+        }
+        let results =
+            outputs.iter().zip(&self.call.outputs).zip(changed).filter(|(_, changed)| *changed);
+        each(usize::MAX, results.map(|((real, shadow), _)| core.copy(shadow, real))).await
+    }
+}

@@ -1,0 +1,97 @@
+//! All the state behind the engine's lock, and one round of progress.
+
+use std::cell::{Cell, RefCell};
+
+use crate::arena::Arena;
+use crate::engine::Errands;
+use crate::gpu::Gpus;
+use crate::message::Receiving;
+use crate::message::wire::Note;
+use crate::node::{Inbound, Node};
+use crate::report::Report;
+use crate::scratch::ScratchPool;
+use crate::settings::Settings;
+use crate::task::{Mail, Tasks};
+use crate::{Outcome, Request};
+
+/// It lives for ever, so that tasks can refer to it. Each module adds the methods of its own job.
+pub(crate) struct Core {
+    pub settings: &'static Settings,
+    pub node: Node,
+    inbound: RefCell<Inbound>,
+    pub receiving: Receiving,
+    pub tasks: Tasks,
+    pub mail: Mail<Note>,
+    pub gpus: Gpus,
+    /// Staging memory that holds parts of messages until their receivers have taken them.
+    pub transit: Arena,
+    /// Staging memory for this rank's own copies to and from the GPU, which wait for no other rank.
+    pub bounce: Arena,
+    pub scratch: ScratchPool,
+    pub report: Report,
+    pub errands: &'static Errands,
+    /// The round is driven by an application thread that is blocked in MPI anyway.
+    pub attending: Cell<bool>,
+}
+
+impl Core {
+    pub(crate) fn new(
+        settings: &'static Settings,
+        node: Node,
+        size: usize,
+        errands: &'static Errands,
+    ) -> Core {
+        let staging = node.segment.staging();
+        let middle = staging.start.midpoint(staging.end);
+        Core {
+            settings,
+            node,
+            inbound: RefCell::new(Inbound::new(size)),
+            receiving: Receiving::default(),
+            tasks: Tasks::default(),
+            mail: Mail::default(),
+            gpus: Gpus::default(),
+            transit: Arena::of(staging.start..middle),
+            bounce: Arena::of(middle..staging.end),
+            scratch: ScratchPool::default(),
+            report: Report::default(),
+            errands,
+            attending: Cell::new(false),
+        }
+    }
+
+    /// Runs `operation` as a task.
+    pub(crate) fn start(&self, operation: impl Future<Output = Outcome> + 'static) -> Request {
+        let (request, completer) = Request::pending();
+        self.tasks.spawn(async move { completer.complete(operation.await) });
+        request
+    }
+
+    /// Does what can be done now. Unless it is `thorough`, it reads no further in a lane than the
+    /// first unexpected message, since the receives for the next ones are probably about to come.
+    #[inline]
+    pub(crate) fn progress(&'static self, thorough: bool) {
+        self.inbound
+            .borrow_mut()
+            .drain(&self.node, |peer, frame| self.handle(peer, frame) || thorough);
+        if !self.tasks.is_empty() {
+            if self.gpus.poll() {
+                self.tasks.note_movement();
+            }
+            self.tasks.run_all();
+            self.gpus.flush();
+        }
+    }
+
+    /// Whether something would be held up if nobody made progress.
+    #[inline]
+    pub(crate) fn needs_progress(&self) -> bool {
+        !self.tasks.is_empty() || self.receiving.expects_work()
+    }
+
+    /// Whether something may happen that rings no bell.
+    #[inline]
+    pub(crate) fn needs_polling(&self) -> bool {
+        !self.tasks.is_empty() && (self.tasks.wait_for_clock() || !self.gpus.are_idle())
+    }
+}

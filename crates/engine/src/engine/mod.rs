@@ -1,0 +1,248 @@
+//! The engine as the layer above sees it.
+
+mod errands;
+mod job;
+mod service;
+mod wait;
+
+use std::cell::Cell;
+use std::ops::Deref;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Arc, mpsc};
+
+use parking_lot::{Mutex, MutexGuard};
+use smallvec::smallvec;
+use weft_shm::Bell;
+
+pub(crate) use self::errands::Errands;
+use self::service::Service;
+use crate::core::Core;
+use crate::node::Launcher;
+use crate::{
+    Buffer, Collective, Envelope, Message, Mode, Pattern, Peer, Reduction, Request, Status, Team,
+    Turn,
+};
+
+/// This process's part in the job. Every method may be called from any thread, even a CUDA callback's.
+pub struct Engine {
+    core: Mutex<Confined>,
+    launcher: &'static Launcher,
+    errands: &'static Errands,
+    service: Service,
+    bell: &'static Bell,
+    /// The node has more ranks than cores.
+    crowded: bool,
+    /// Counts the times that application threads have held the lock.
+    visits: AtomicU64,
+    /// Application threads that are asleep in a wait, from which they will make progress.
+    sleepers: AtomicU32,
+    // What the core said when the lock was last let go, for those who do not want to take it.
+    uses_gpu: AtomicBool,
+    needs_gate: AtomicBool,
+}
+
+struct Confined(&'static Core);
+
+// SAFETY: the core and its tasks are reached through the engine's mutex only, and nothing that
+// shares their unsynchronised parts leaves it.
+unsafe impl Send for Confined {}
+
+thread_local! {
+    static IN_BATCH: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The lock. Letting it go wakes whoever has to know of what was done under it.
+struct Locked<'a> {
+    engine: &'a Engine,
+    guard: MutexGuard<'a, Confined>,
+}
+
+impl Deref for Locked<'_> {
+    type Target = &'static Core;
+
+    #[inline]
+    fn deref(&self) -> &&'static Core {
+        &self.guard.0
+    }
+}
+
+impl Locked<'_> {
+    /// Says whether anything has happened, and lets the other threads know if so.
+    #[inline]
+    fn announce(&self) -> bool {
+        let moved = self.tasks.take_movement();
+        if moved {
+            self.engine.bell.ring();
+        }
+        moved
+    }
+
+    /// Ends an application thread's visit.
+    #[inline]
+    fn leave(self) {
+        let engine = self.engine;
+        self.announce();
+        engine.visits.store(engine.visits.load(Relaxed) + 1, Relaxed);
+        if self.gpus.are_in_use() {
+            self.gpus.note_presence();
+            engine.uses_gpu.store(true, Relaxed);
+            if self.has_exports() {
+                engine.service.watch_exports();
+            }
+        }
+        if self.needs_progress() {
+            engine.service.request();
+        }
+    }
+}
+
+impl Drop for Locked<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.engine.needs_gate.store(self.needs_gate(), Relaxed);
+    }
+}
+
+impl Engine {
+    /// Takes the lock. What callback threads have handed over comes before anything else.
+    #[inline]
+    fn lock(&self) -> Locked<'_> {
+        let locked = Locked { engine: self, guard: self.core.lock() };
+        self.errands.run_handed_over(*locked);
+        locked
+    }
+
+    /// Takes the lock for an application thread that has just come into MPI.
+    #[inline]
+    fn enter(&self) -> Locked<'_> {
+        let core = self.lock();
+        if core.gpus.are_in_use() {
+            core.gpus.note_entry();
+        }
+        core
+    }
+
+    /// Runs `operation` under the lock, and sets going what it has started.
+    #[inline]
+    fn visit<T>(&self, operation: impl FnOnce(&'static Core) -> T) -> T {
+        let core = self.enter();
+        let result = operation(*core);
+        core.tasks.run_woken();
+        if core.gpus.are_in_use() && !IN_BATCH.get() {
+            core.gpus.launch_if_idle();
+        }
+        core.leave();
+        result
+    }
+
+    /// A callback thread may make no driver call. Nor may it wait for the lock, whose holder can be
+    /// in a driver call that waits for the callback to return. So it hands its work over.
+    #[cold]
+    fn hand_over(&self, operation: impl FnOnce(&'static Core) + Send + 'static) {
+        self.errands.hand_over(Box::new(operation));
+        self.service.demand();
+        self.bell.ring();
+    }
+
+    #[inline]
+    fn submit(&self, operation: impl FnOnce(&'static Core) -> Request + Send + 'static) -> Request {
+        if !weft_gpu::in_callback() {
+            return self.visit(operation);
+        }
+        let (request, completer) = Request::pending();
+        let handle = request.share();
+        self.hand_over(move |core| {
+            let inner = operation(core);
+            handle.set_whereabouts(inner.whereabouts());
+            core.tasks.spawn(async move {
+                completer.complete(core.tasks.retry(|| inner.outcome()).await)
+            });
+        });
+        request
+    }
+
+    fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&'static Core) -> T + Send + 'static,
+    ) -> T {
+        if !weft_gpu::in_callback() {
+            return self.visit(question);
+        }
+        let (reply, answer) = mpsc::sync_channel(1);
+        self.hand_over(move |core| {
+            core.progress(true);
+            drop(reply.send(question(core)));
+        });
+        answer.recv().expect("what is handed over is run")
+    }
+
+    /// Starts a send to the process `to`.
+    #[inline]
+    pub fn send(&self, buffer: Buffer, to: Peer, envelope: Envelope, mode: Mode) -> Request {
+        self.submit(move |core| core.send(buffer, to, envelope, mode))
+    }
+
+    /// Starts a receive.
+    #[inline]
+    pub fn receive(&self, buffer: Buffer, pattern: Pattern) -> Request {
+        self.submit(move |core| core.receive(buffer, pattern))
+    }
+
+    /// The first message that has arrived and fits `pattern`. Looking makes no progress.
+    pub fn probe(&self, pattern: Pattern) -> Option<Status> {
+        self.ask(move |core| core.probe(pattern))
+    }
+
+    /// Takes that message out of the matching, for [`Engine::receive_message`].
+    pub fn take(&self, pattern: Pattern) -> Option<Message> {
+        self.ask(move |core| core.take(pattern))
+    }
+
+    /// Starts to receive a message that has been taken.
+    pub fn receive_message(&self, buffer: Buffer, message: Message) -> Request {
+        self.submit(move |core| core.receive_message(buffer, message))
+    }
+
+    /// Cancels a send or a receive if it has not been matched. The request completes either way.
+    pub fn cancel(&self, request: &Request) {
+        let request = request.share();
+        self.ask(move |core| core.cancel(&request));
+    }
+
+    /// Starts a copy between buffers of one length.
+    pub fn copy(&self, from: Buffer, to: Buffer) -> Request {
+        assert_eq!(from.len(), to.len());
+        self.submit(move |core| core.start_copy(from, to))
+    }
+
+    /// Starts to set `into` to `from` combined with `into`.
+    pub fn reduce(&self, from: Buffer, into: Buffer, reduction: Reduction) -> Request {
+        assert_eq!(from.len(), into.len());
+        self.submit(move |core| core.start_fold(smallvec![from, into.clone()], into, &reduction))
+    }
+
+    /// Starts a collective.
+    pub fn collective(&self, team: &Arc<Team>, turn: Turn, collective: Collective) -> Request {
+        let team = Arc::clone(team);
+        self.submit(move |core| core.collective(team, turn, collective))
+    }
+
+    /// Lets the GPU work of all that `post` starts share a launch.
+    #[inline]
+    pub fn batch<T>(&self, post: impl FnOnce() -> T) -> T {
+        struct Batch<'a>(&'a Engine);
+
+        impl Drop for Batch<'_> {
+            fn drop(&mut self) {
+                IN_BATCH.set(false);
+                if !weft_gpu::in_callback() {
+                    self.0.visit(|_| ());
+                }
+            }
+        }
+
+        let _batch = (self.uses_gpu.load(Relaxed) && !IN_BATCH.replace(true)).then(|| Batch(self));
+        post()
+    }
+}

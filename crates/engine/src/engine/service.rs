@@ -1,0 +1,164 @@
+//! The thread that makes progress while the application is outside MPI.
+//!
+//! It is parked until an operation is left unfinished. Then it looks in from time to time, and steps
+//! in if no application thread has been inside MPI since. It looks less often while it is not needed,
+//! so a program that waits for its own messages hardly notices it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::thread::{self, JoinHandle, Thread};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::Engine;
+use super::wait::Backoff;
+use crate::error::{Error, ErrorKind, Result};
+
+/// The time between two looks grows from the first of these to the second.
+const LOOKS: (Duration, Duration) = (Duration::from_micros(250), Duration::from_millis(4));
+/// How often it checks whether exported memory has been freed.
+const SWEEP_PERIOD: Duration = Duration::from_millis(50);
+/// It may share a core with the application, so it spins for little more than a launch takes.
+const SPIN: Duration = Duration::from_micros(30);
+
+#[derive(Default)]
+pub(super) struct Service {
+    thread: OnceLock<Thread>,
+    handle: Mutex<Option<JoinHandle<()>>>,
+    /// An operation has been left unfinished since the last look.
+    requested: AtomicBool,
+    /// A callback thread needs progress now.
+    demanded: AtomicBool,
+    has_exports: AtomicBool,
+    parked: AtomicBool,
+    stopping: AtomicBool,
+}
+
+impl Service {
+    fn wake(&self) {
+        self.thread.get().inspect(|thread| thread.unpark());
+    }
+
+    #[inline]
+    fn raise(&self, flag: &AtomicBool) {
+        // The thread sets `parked` and then reads the flags, so one of the two sees the other.
+        if !flag.load(Relaxed) && !flag.swap(true, SeqCst) && self.parked.load(SeqCst) {
+            self.wake();
+        }
+    }
+
+    #[inline]
+    pub(super) fn request(&self) {
+        self.raise(&self.requested);
+    }
+
+    #[inline]
+    pub(super) fn watch_exports(&self) {
+        self.raise(&self.has_exports);
+    }
+
+    pub(super) fn demand(&self) {
+        self.demanded.store(true, SeqCst);
+        self.wake();
+    }
+
+    pub(super) fn stop(&self) {
+        self.stopping.store(true, SeqCst);
+        self.wake();
+        // A panic on that thread has ended the job already.
+        self.handle.lock().take().map(JoinHandle::join);
+    }
+
+    fn park(&self) {
+        self.parked.store(true, SeqCst);
+        if !self.requested.load(SeqCst) {
+            if self.has_exports.load(SeqCst) {
+                thread::park_timeout(SWEEP_PERIOD)
+            } else {
+                thread::park()
+            }
+        }
+        self.parked.store(false, SeqCst);
+    }
+}
+
+impl Engine {
+    pub(super) fn start_service(&'static self) -> Result<()> {
+        let body = || {
+            if catch_unwind(AssertUnwindSafe(|| self.look_after())).is_err() {
+                self.launcher.fail(&Error::new(
+                    ErrorKind::Other,
+                    "Weft has hit the bug above: please report it",
+                ));
+            }
+        };
+        let handle = weft_shm::spawn_quietly("weft-service", body).map_err(|error| {
+            Error::new(ErrorKind::Launch, format!("cannot start a thread: {error}"))
+        })?;
+        self.service.thread.get_or_init(|| handle.thread().clone());
+        *self.service.handle.lock() = Some(handle);
+        Ok(())
+    }
+
+    fn look_after(&self) {
+        let service = &self.service;
+        let (mut interval, mut swept) = (LOOKS.0, Instant::now());
+        while !service.stopping.load(SeqCst) {
+            let (visits, requested) =
+                (self.visits.load(Relaxed), service.requested.swap(false, SeqCst));
+            if service.demanded.load(SeqCst) {
+                // Its wake-up may have been used up by an earlier sleep.
+            } else if requested {
+                thread::park_timeout(interval);
+            } else {
+                service.park();
+            }
+            let needed = service.demanded.swap(false, SeqCst)
+                || (requested && self.is_unattended_since(visits));
+            interval = if needed && self.step_in() { LOOKS.0 } else { (interval * 2).min(LOOKS.1) };
+            if service.has_exports.load(Relaxed) && swept.elapsed() >= SWEEP_PERIOD {
+                let core = self.lock();
+                core.sweep_exports();
+                service.has_exports.store(core.has_exports(), SeqCst);
+                if core.needs_progress() {
+                    service.request();
+                }
+                swept = Instant::now();
+            }
+        }
+    }
+
+    fn is_unattended_since(&self, visits: u64) -> bool {
+        self.visits.load(Relaxed) == visits && self.sleepers.load(Relaxed) == 0
+    }
+
+    /// Makes progress until none is needed or the application is back. Says whether it got anywhere.
+    fn step_in(&self) -> bool {
+        let visits = self.visits.load(Relaxed);
+        let (mut backoff, mut helped, mut swept) =
+            (Backoff::new(self, SPIN, false), false, Instant::now());
+        loop {
+            let core = self.lock();
+            if swept.elapsed() >= SWEEP_PERIOD {
+                core.sweep_exports();
+                swept = Instant::now();
+            }
+            let (round, is_needed) = (core.round(true), core.needs_progress());
+            if core.has_exports() {
+                self.service.watch_exports();
+            }
+            drop(core);
+            helped |= round.moved;
+            if !is_needed || self.service.stopping.load(Relaxed) {
+                return helped;
+            } else if !self.is_unattended_since(visits) {
+                self.service.request();
+                return helped;
+            }
+            backoff.pause(round);
+        }
+    }
+}

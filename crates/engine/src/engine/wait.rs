@@ -1,0 +1,185 @@
+//! Making progress, and waiting without wasting a core.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use weft_shm::Armed;
+
+use super::{Engine, Locked};
+use crate::{Outcome, Request};
+
+/// Empty rounds between two looks at the clock.
+const ROUNDS_PER_LOOK: u32 = 64;
+/// After this long with nothing to do, a waiter offers its core to others between rounds.
+const YIELD_AFTER: Duration = Duration::from_micros(200);
+/// After this long it sleeps. Waking takes some 50 µs, which then adds little.
+const SLEEP_AFTER: Duration = Duration::from_millis(3);
+/// The first sleep, and every sleep while the GPU or the clock is awaited, which ring no bell.
+const SHORT_SLEEP: Duration = Duration::from_micros(50);
+/// The longest sleep, which bounds the delay of news that rings no bell by mistake or by design.
+const LONG_SLEEP: Duration = Duration::from_millis(10);
+
+/// What a round of progress found.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Round {
+    pub moved: bool,
+    pub needs_polling: bool,
+    has_guests: bool,
+}
+
+/// Spins, then yields, then sleeps for longer and longer.
+pub(super) struct Backoff<'a> {
+    engine: &'a Engine,
+    sleep_after: Duration,
+    rounds: u32,
+    since: Option<Instant>,
+    yielding: bool,
+    sleep: Option<(Armed<'static>, Duration)>,
+    /// Whether this thread makes progress when it wakes, so that the service thread need not.
+    drives: bool,
+}
+
+impl<'a> Backoff<'a> {
+    #[inline]
+    pub(super) fn new(engine: &'a Engine, sleep_after: Duration, drives: bool) -> Self {
+        Backoff {
+            engine,
+            sleep_after,
+            rounds: 0,
+            since: None,
+            yielding: false,
+            sleep: None,
+            drives,
+        }
+    }
+
+    #[inline]
+    pub(super) fn pause(&mut self, round: Round) {
+        if round.moved {
+            (self.rounds, self.since, self.yielding, self.sleep) = (0, None, false, None);
+            return;
+        }
+        self.rounds = self.rounds.wrapping_add(1);
+        if self.yielding
+            || self.engine.crowded
+            || !self.drives
+            || self.rounds.is_multiple_of(ROUNDS_PER_LOOK)
+        {
+            self.give_way(round);
+        }
+    }
+
+    fn give_way(&mut self, round: Round) {
+        if let Some((armed, longest)) = &mut self.sleep {
+            self.engine.sleepers.fetch_add(self.drives.into(), Relaxed);
+            armed.sleep(if round.needs_polling { SHORT_SLEEP } else { *longest });
+            self.engine.sleepers.fetch_sub(self.drives.into(), Relaxed);
+            *longest = (*longest * 2).min(LONG_SLEEP);
+            return;
+        }
+        let waited = self.since.get_or_insert_with(Instant::now).elapsed();
+        self.yielding = self.engine.crowded || !self.drives || waited >= YIELD_AFTER;
+        if waited >= self.sleep_after {
+            self.sleep = Some((self.engine.bell.arm(), SHORT_SLEEP));
+        } else if self.yielding {
+            std::thread::yield_now();
+        }
+    }
+}
+
+impl Locked<'_> {
+    #[inline]
+    pub(super) fn round(&self, thorough: bool) -> Round {
+        self.progress(thorough);
+        Round {
+            moved: self.announce(),
+            needs_polling: self.needs_polling(),
+            has_guests: self.gpus.have_guests(),
+        }
+    }
+
+    /// A round on a thread that is blocked in MPI, and so has time for the gate and for others' work.
+    #[inline]
+    fn attend(self, takes_guests: bool) -> Round {
+        if self.needs_gate() {
+            self.try_gates();
+        }
+        self.attending.set(takes_guests);
+        let round = self.round(false);
+        self.attending.set(false);
+        self.leave();
+        round
+    }
+}
+
+impl Engine {
+    /// Makes one round of progress.
+    pub fn poll(&self) {
+        if weft_gpu::in_callback() {
+            self.service.demand();
+        } else {
+            let core = self.enter();
+            core.round(true);
+            core.leave();
+        }
+        self.run_user_calls();
+    }
+
+    #[inline]
+    fn run_user_calls(&self) -> bool {
+        let ran = self.errands.run_user_calls();
+        if ran {
+            self.bell.ring();
+        }
+        ran
+    }
+
+    /// Makes progress until `done`, which runs with no lock held, says so.
+    #[inline]
+    pub fn wait_until(&self, mut done: impl FnMut() -> bool) {
+        let finished = done();
+        if !finished || self.needs_gate.load(Relaxed) {
+            self.block(&mut || finished || done());
+        }
+    }
+
+    /// Makes progress until `request` is complete.
+    #[inline]
+    pub fn wait(&self, request: Request) -> Outcome {
+        self.wait_until(|| request.is_complete());
+        request.outcome().expect("it is complete")
+    }
+
+    fn block(&self, done: &mut dyn FnMut() -> bool) {
+        if weft_gpu::in_callback() {
+            return self.block_in_callback(done);
+        }
+        let mut backoff = Backoff::new(self, SLEEP_AFTER, true);
+        let mut round = self.enter().attend(true);
+        loop {
+            round.moved |= self.run_user_calls();
+            if done() {
+                break;
+            }
+            backoff.pause(round);
+            round = self.lock().attend(true);
+        }
+        while round.has_guests {
+            backoff.pause(round);
+            round = self.lock().attend(false);
+        }
+    }
+
+    #[cold]
+    fn block_in_callback(&self, done: &mut dyn FnMut() -> bool) {
+        let mut backoff = Backoff::new(self, YIELD_AFTER, false);
+        while !done() {
+            self.service.demand();
+            backoff.pause(Round {
+                moved: self.run_user_calls(),
+                needs_polling: true,
+                has_guests: false,
+            });
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! What can go wrong.
+
+use serde::{Deserialize, Serialize};
+
+/// A failure, with its cause and cure. The caller adds the call and the argument.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[error("{message}")]
+pub struct Error {
+    /// What sort of failure it is.
+    pub kind: ErrorKind,
+    /// The cause and the cure.
+    pub message: String,
+}
+
+/// What sort of failure an [`Error`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ErrorKind {
+    /// A buffer does not lie in memory that exists.
+    Buffer,
+    /// A message was longer than its receive buffer.
+    Truncated,
+    /// Host memory has run out.
+    NoMemory,
+    /// The CUDA driver reported a failure.
+    Gpu,
+    /// The job could not be started or ended.
+    Launch,
+    /// A `WEFT_*` variable has a bad value.
+    Setting,
+    /// Anything else.
+    Other,
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
+        Error { kind, message: message.into() }
+    }
+}
+
+impl From<weft_gpu::Error> for Error {
+    fn from(error: weft_gpu::Error) -> Error {
+        let cure = "An earlier kernel may have faulted, or the buffer may have been freed: \
+                    run the program under compute-sanitizer";
+        Error::new(ErrorKind::Gpu, format!("the GPU could not move the data: {error}. {cure}"))
+    }
+}
+
+impl From<weft_pmi::Error> for Error {
+    fn from(error: weft_pmi::Error) -> Error {
+        Error::new(ErrorKind::Launch, error.to_string())
+    }
+}
+
+/// How an attempt on one route fails.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Failure {
+    /// This route is closed, for the given reason. A slower one may work.
+    Unavailable(String),
+    /// No route will work.
+    Failed(Error),
+}
+
+impl Failure {
+    pub(crate) fn unavailable(reason: impl ToString) -> Failure {
+        Failure::Unavailable(reason.to_string())
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        Failure::Failed(error)
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Error {
+        match failure {
+            Failure::Unavailable(reason) => Error::new(ErrorKind::Other, reason),
+            Failure::Failed(error) => error,
+        }
+    }
+}

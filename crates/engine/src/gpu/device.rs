@@ -1,0 +1,161 @@
+//! Weft's state in one context.
+
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
+
+use weft_gpu::{Context, ContextId, CopyQueue, Direction, Kernels, Uuid};
+use weft_shm::{Board, GpuSeat};
+
+use super::gate::Keeper;
+use super::imports::Imports;
+use super::settle::Settling;
+use super::staging::Staging;
+use crate::Peer;
+use crate::error::Result;
+use crate::settings::Settings;
+
+/// A second launch hides the cost of making it. Beyond that, waiting makes the next batch larger.
+const LAUNCHES_IN_FLIGHT: usize = 2;
+
+pub(crate) struct Gpu {
+    pub context: Context,
+    pub to_host: RefCell<CopyQueue>,
+    pub to_gpu: RefCell<CopyQueue>,
+    pub kernels: RefCell<Option<Kernels>>,
+    /// Whether the kernels should be loaded, are, or never will be.
+    pub(super) loading: Cell<Loading>,
+    pub staging: Staging,
+    pub(super) imports: RefCell<Imports>,
+    pub(super) keeper: Keeper,
+    pub(super) settling: Settling,
+    /// Staging memory of this rank and others, by its start, with the address that kernels use.
+    pins: RefCell<Vec<(usize, Option<usize>)>>,
+    reachable: Vec<Uuid>,
+    rank: Peer,
+    /// `None` under MPS, where it does not matter who else is on the GPU.
+    seat: Option<&'static GpuSeat>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Loading {
+    NotNeeded,
+    Wanted,
+    Over,
+}
+
+impl Gpu {
+    pub(super) fn new(
+        id: ContextId,
+        rank: Peer,
+        board: &'static Board,
+        settings: &Settings,
+    ) -> Result<Gpu> {
+        let context = Context::adopt(id)?;
+        // On an older card a kernel of ours would make the application fault on its own managed memory.
+        let may_launch = settings.gpu_kernels && context.has_concurrent_managed_access();
+        let gpu = Gpu {
+            to_host: RefCell::new(CopyQueue::new(&context, Direction::ToHost)?),
+            to_gpu: RefCell::new(CopyQueue::new(&context, Direction::ToGpu)?),
+            kernels: RefCell::new(None),
+            loading: Cell::new(if may_launch { Loading::NotNeeded } else { Loading::Over }),
+            staging: Staging::default(),
+            imports: RefCell::default(),
+            keeper: Keeper::new(settings.gpu_idle_test && context.can_test_idleness()),
+            settling: Settling::default(),
+            pins: RefCell::default(),
+            reachable: context.reachable_devices(),
+            rank,
+            seat: board.seat(context.uuid()).filter(|_| !context.uses_mps()),
+            context,
+        };
+        gpu.seat.inspect(|seat| seat.join());
+        Ok(gpu)
+    }
+
+    /// Lets go of what outlives a destroyed context.
+    pub(super) fn abandon(&self) {
+        self.seat.inspect(|seat| seat.leave());
+        self.imports.borrow_mut().abandon();
+    }
+
+    pub(crate) fn uuid(&self) -> Uuid {
+        self.context.uuid()
+    }
+
+    /// Whether kernels here can use memory on `device`.
+    pub(crate) fn reaches(&self, device: Uuid) -> bool {
+        self.reachable.contains(&device)
+    }
+
+    /// Whether ranks take turns on this GPU, with a context switch each time.
+    pub(crate) fn is_time_sliced(&self) -> bool {
+        self.seat.is_some_and(GpuSeat::is_shared)
+    }
+
+    /// The rank that could launch a kernel with no context switch, if that is not this one.
+    pub(crate) fn other_holder(&self) -> Option<Peer> {
+        self.seat.filter(|seat| seat.is_shared())?.holder().filter(|&holder| holder != self.rank)
+    }
+
+    /// Records that this rank is the last to have run a kernel.
+    pub(crate) fn hold(&self) {
+        self.seat.inspect(|seat| seat.hold(self.rank));
+    }
+
+    pub(crate) fn has_kernels(&self) -> bool {
+        self.kernels.borrow().as_ref().is_some_and(|kernels| kernels.are_usable(&self.context))
+    }
+
+    /// Has the kernels loaded when that is next safe.
+    pub(crate) fn want_kernels(&self) {
+        if self.loading.get() == Loading::NotNeeded {
+            self.loading.set(Loading::Wanted);
+        }
+    }
+
+    /// Page-locks a segment's staging memory, once, and gives its address for kernels. Where that
+    /// fails the copy engines can still use it, more slowly.
+    pub(crate) fn pin(&self, staging: Range<usize>) -> Option<usize> {
+        let mut pins = self.pins.borrow_mut();
+        pins.iter()
+            .find(|(start, _)| *start == staging.start)
+            .map(|(_, address)| *address)
+            .unwrap_or_else(|| {
+                // SAFETY: segments are never unmapped.
+                let address = unsafe { self.context.pin(staging.clone()) }.ok();
+                pins.push((staging.start, address));
+                address
+            })
+    }
+
+    /// Memory that another context pinned is no longer so when that context has been destroyed.
+    pub(super) fn forget_pins(&self) {
+        self.pins.borrow_mut().clear();
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.to_host.borrow().is_idle()
+            && self.to_gpu.borrow().is_idle()
+            && self.kernels.borrow().as_ref().is_none_or(Kernels::is_idle)
+    }
+
+    pub(super) fn poll(&self) -> bool {
+        self.to_host.borrow_mut().poll(&self.context)
+            | self.to_gpu.borrow_mut().poll(&self.context)
+            | self.kernels.borrow_mut().as_mut().is_some_and(|kernels| kernels.poll(&self.context))
+    }
+
+    pub(super) fn flush(&self) {
+        self.launch_below(LAUNCHES_IN_FLIGHT);
+        self.to_host.borrow_mut().flush(&self.context);
+        self.to_gpu.borrow_mut().flush(&self.context);
+    }
+
+    pub(super) fn launch_below(&self, in_flight: usize) {
+        if let Some(kernels) =
+            self.kernels.borrow_mut().as_mut().filter(|kernels| kernels.in_flight() < in_flight)
+        {
+            kernels.flush(&self.context);
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! This rank's GPU memory that others may map, and telling them when it has been freed.
+
+use std::ops::Range;
+
+use arrayvec::ArrayVec;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use weft_gpu::{Allocation, Export, Handle, IpcHandle, Kind, Uuid, classify};
+use weft_layout::{Layout, Leaf};
+use weft_shm::Door;
+
+use super::Gpu;
+use crate::core::Core;
+use crate::message::wire::Notice;
+use crate::settings::ExportPolicy;
+use crate::{Buffer, Peer};
+
+const MAX_EXPORTS: usize = 4096;
+/// Each chunk of exported virtual memory holds a descriptor, and the application may have only 1024.
+const MAX_DESCRIPTORS: usize = 256;
+
+/// A buffer in a rank's exported GPU memory.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Remote {
+    pub(super) owner: Peer,
+    /// The owner never uses a number twice, so this is safe to cache by where an address is not.
+    pub(super) export: u64,
+    pub(super) device: Uuid,
+    /// `None` for virtual memory, whose descriptors are at the owner's door.
+    ipc: Option<[[u8; 32]; 2]>,
+    /// Whether it is Weft's staging memory, which is never freed before the end.
+    pub(super) is_staging: bool,
+    /// From the start of the export to the layout's first byte.
+    offset: usize,
+    block: usize,
+    loops: ArrayVec<(usize, isize), 3>,
+    window: Range<usize>,
+}
+
+impl Remote {
+    pub(crate) fn len(&self) -> usize {
+        self.window.len()
+    }
+
+    pub(crate) fn window(&self, range: Range<usize>) -> Remote {
+        assert!(range.end <= self.len(), "a window lies outside its buffer");
+        Remote {
+            window: self.window.start + range.start..self.window.start + range.end,
+            ..self.clone()
+        }
+    }
+
+    pub(super) fn ipc_handle(&self) -> Option<IpcHandle> {
+        self.ipc.map(|halves| IpcHandle(bytemuck::cast(halves)))
+    }
+
+    /// The buffer, where the export starts at the start of `allocation`.
+    ///
+    /// # Safety
+    /// The export is there for as long as the buffer is used.
+    pub(super) unsafe fn at(&self, allocation: Allocation) -> Buffer {
+        let repeat = |inner: Layout, &(count, stride)| {
+            inner.repeated(count, stride).expect("its owner made this layout")
+        };
+        let layout = self.loops.iter().fold(Layout::block(self.block), repeat);
+        // SAFETY: the caller's promise.
+        unsafe {
+            Buffer::on_gpu(allocation.range.start.wrapping_add(self.offset), layout, allocation)
+        }
+        .window(self.window.clone())
+    }
+}
+
+struct Entry {
+    export: Export,
+    ipc: Option<IpcHandle>,
+    allocation: Allocation,
+    importers: Vec<Peer>,
+}
+
+#[derive(Default)]
+pub(super) struct Exports {
+    entries: FxHashMap<u64, Entry>,
+    /// By the ids of the first and the last chunk.
+    numbers: FxHashMap<[u64; 2], u64>,
+    issued: u64,
+    descriptors: usize,
+}
+
+impl Core {
+    /// Describes a buffer on `gpu` for other ranks, if they can map it and a kernel needs no table for it.
+    pub(crate) fn export(&'static self, gpu: &Gpu, buffer: &Buffer) -> Option<Remote> {
+        let (allocation, operand) = (&buffer.gpu()?.allocation, buffer.operand());
+        let is_staging = gpu.staging.owns(allocation);
+        // A mapping of the application's memory must be closed some time, which takes the gate.
+        if !is_staging
+            && (self.settings.gpu_export == ExportPolicy::Staging || !gpu.keeper.can_open)
+        {
+            return None;
+        }
+        let strided = operand.layout.strided();
+        let Leaf::Block(block) = strided.leaf else { return None };
+        let export = self.export_range(gpu, allocation, buffer.span())?;
+        let entry = &self.gpus.exports.borrow().entries[&export];
+        Some(Remote {
+            owner: self.node.rank,
+            export,
+            device: gpu.uuid(),
+            ipc: entry.ipc.map(|handle| bytemuck::cast(handle.0)),
+            is_staging,
+            offset: operand
+                .base
+                .wrapping_add_signed(strided.offset)
+                .wrapping_sub(entry.allocation.range.start),
+            block,
+            loops: strided.dims.iter().map(|dim| (dim.count, dim.stride)).collect(),
+            window: operand.start..operand.start + buffer.len(),
+        })
+    }
+
+    fn export_range(
+        &'static self,
+        gpu: &Gpu,
+        allocation: &Allocation,
+        span: Range<usize>,
+    ) -> Option<u64> {
+        let chunk_at = |address| Some(classify(address).ok()??.id);
+        let key = match allocation.kind {
+            Kind::Device => [allocation.id; 2],
+            Kind::Shareable => [chunk_at(span.start)?, chunk_at(span.end - 1)?],
+            Kind::Private | Kind::Managed => return None,
+        };
+        let known = self.gpus.exports.borrow().numbers.get(&key).copied();
+        let is_whole = |number: &u64| {
+            key[0] == key[1] || self.gpus.exports.borrow().entries[number].export.is_current()
+        };
+        if let Some(number) = known.filter(is_whole) {
+            return Some(number);
+        }
+        self.sweep_exports();
+        let mut exports = self.gpus.exports.borrow_mut();
+        if exports.entries.len() == MAX_EXPORTS {
+            return None;
+        }
+        let (export, handle) = if allocation.kind == Kind::Device {
+            let made = Export::of_allocation(&gpu.context, allocation);
+            made.inspect_err(|error| self.report.explain(&error.to_string())).ok()?
+        } else {
+            Export::of_chunks(
+                &gpu.context,
+                span,
+                Door::MAX_PARCEL.min(MAX_DESCRIPTORS - exports.descriptors),
+            )?
+        };
+        exports.issued += 1;
+        let number = exports.issued;
+        let ipc = match handle {
+            Handle::Ipc(handle) => Some(handle),
+            Handle::Chunks(parcel) => {
+                exports.descriptors += parcel.len();
+                self.node.door.offer(number, parcel);
+                None
+            }
+        };
+        let allocation = Allocation { range: export.range(), ..allocation.clone() };
+        exports.entries.insert(number, Entry { export, ipc, allocation, importers: Vec::new() });
+        exports.numbers.insert(key, number);
+        Some(number)
+    }
+
+    /// The allocation behind one of this rank's own exports.
+    pub(super) fn exported(&self, export: u64) -> Option<Allocation> {
+        Some(self.gpus.exports.borrow().entries.get(&export)?.allocation.clone())
+    }
+
+    pub(crate) fn note_importer(&'static self, importer: Peer, export: u64) {
+        match self.gpus.exports.borrow_mut().entries.get_mut(&export) {
+            Some(entry) if entry.importers.contains(&importer) => {}
+            Some(entry) => entry.importers.push(importer),
+            None => self.notify(importer, &Notice::Freed { export }),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn has_exports(&self) -> bool {
+        !self.gpus.exports.borrow().entries.is_empty()
+    }
+
+    /// Looks for exports that the application has freed. Their memory comes back only when every
+    /// importer has closed its mapping.
+    pub(crate) fn sweep_exports(&'static self) {
+        let Exports { entries, numbers, descriptors, .. } = &mut *self.gpus.exports.borrow_mut();
+        for (export, entry) in entries.extract_if(|_, entry| !entry.export.is_current()) {
+            *descriptors -= self.node.door.withdraw(export);
+            entry
+                .importers
+                .into_iter()
+                .for_each(|importer| self.notify(importer, &Notice::Freed { export }));
+        }
+        if numbers.len() > entries.len() {
+            numbers.retain(|_, number| entries.contains_key(number));
+        }
+    }
+
+    pub(super) fn withdraw_exports(&self) {
+        for export in self.gpus.exports.take().entries.into_keys() {
+            self.node.door.withdraw(export);
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The GPUs that this rank's buffers have been on.
+
+mod device;
+mod exports;
+mod gate;
+mod imports;
+mod settle;
+mod staging;
+mod work;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use weft_gpu::{ContextId, Uuid};
+
+pub(crate) use self::device::Gpu;
+use self::exports::Exports;
+pub(crate) use self::exports::Remote;
+pub(crate) use self::work::{End, Work};
+use crate::buffer::GpuMemory;
+use crate::core::Core;
+use crate::error::Result;
+use crate::message::EAGER_LIMIT;
+use crate::{Buffer, Peer};
+
+/// Taking a shared GPU from another process costs more than this. So a rank that was outside MPI for
+/// less has not done so, and one that was away longer probably has.
+const LONG_ABSENCE: Duration = Duration::from_micros(80);
+
+#[derive(Default)]
+pub(crate) struct Gpus {
+    /// One for each context.
+    all: RefCell<Vec<Rc<Gpu>>>,
+    exports: RefCell<Exports>,
+    /// Pieces of other ranks' work that are under way here.
+    guests: Cell<usize>,
+    last_in_mpi: Cell<Option<Instant>>,
+}
+
+impl Gpus {
+    #[inline]
+    pub(crate) fn are_in_use(&self) -> bool {
+        !self.all.borrow().is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn are_idle(&self) -> bool {
+        self.all.borrow().iter().all(|gpu| gpu.is_idle())
+    }
+
+    #[inline]
+    pub(crate) fn have_guests(&self) -> bool {
+        self.guests.get() > 0
+    }
+
+    /// Says whether any work has ended.
+    #[inline]
+    pub(crate) fn poll(&self) -> bool {
+        self.all.borrow().iter().fold(false, |ended, gpu| gpu.poll() | ended)
+    }
+
+    /// Sets going what the tasks have gathered.
+    #[inline]
+    pub(crate) fn flush(&self) {
+        self.all.borrow().iter().for_each(|gpu| gpu.flush());
+    }
+
+    /// Launches what has been gathered, unless a launch is running: then more may yet join the next.
+    pub(crate) fn launch_if_idle(&self) {
+        self.all.borrow().iter().for_each(|gpu| gpu.launch_below(1));
+    }
+
+    /// An application thread has come into MPI.
+    pub(crate) fn note_entry(&self) {
+        if self.last_in_mpi.get().is_none_or(|last| last.elapsed() > LONG_ABSENCE) {
+            self.all.borrow().iter().for_each(|gpu| gpu.hold());
+        }
+    }
+
+    /// An application thread is in MPI at this moment.
+    pub(crate) fn note_presence(&self) {
+        self.last_in_mpi.set(Some(Instant::now()));
+    }
+
+    /// Forgets the contexts that the application has destroyed.
+    fn bury_dead(&self) {
+        let mut all = self.all.borrow_mut();
+        let before = all.len();
+        all.extract_if(.., |gpu| !gpu.context.is_alive()).for_each(|gpu| gpu.abandon());
+        if all.len() < before {
+            all.iter().for_each(|gpu| gpu.forget_pins());
+        }
+    }
+
+    fn find(&self, wanted: impl Fn(&Gpu) -> bool) -> Option<Rc<Gpu>> {
+        self.bury_dead();
+        self.all.borrow().iter().find(|gpu| wanted(gpu)).cloned()
+    }
+
+    fn with_kernels_on(&self, device: Uuid) -> Option<Rc<Gpu>> {
+        self.find(|gpu| gpu.uuid() == device && gpu.has_kernels())
+    }
+
+    pub(crate) fn retire_mappings(&self, owner: Peer, export: u64) {
+        self.all.borrow().iter().for_each(|gpu| gpu.imports.borrow_mut().retire(owner, export));
+    }
+}
+
+impl Core {
+    /// The state for the context that `memory` belongs to, which is made on first use.
+    pub(crate) fn gpu_of(&self, memory: &GpuMemory) -> Result<Rc<Gpu>> {
+        let (context, device) = (memory.allocation.context, memory.allocation.device);
+        match self
+            .gpus
+            .find(|gpu| context.map_or(gpu.context.device() == device, |id| gpu.context.id() == id))
+        {
+            Some(gpu) => Ok(gpu),
+            None => self.adopt(context.map_or_else(|| ContextId::for_device(device), Ok)?),
+        }
+    }
+
+    #[cold]
+    fn adopt(&self, context: ContextId) -> Result<Rc<Gpu>> {
+        let gpu = Rc::new(Gpu::new(context, self.node.rank, self.node.board(), self.settings)?);
+        self.gpus.all.borrow_mut().push(Rc::clone(&gpu));
+        Ok(gpu)
+    }
+
+    /// Gets ready for a receive into `buffer`, so that the kernels can be loaded while it waits.
+    pub(crate) fn prepare_for(&self, buffer: &Buffer) -> Result<()> {
+        if let Some(memory) = buffer.gpu().filter(|_| buffer.len() > EAGER_LIMIT) {
+            self.gpu_of(memory)?.want_kernels();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,103 @@
+//! Weft's own GPU memory, for messages that cannot be mapped and for collectives' scratch space.
+
+use std::cell::{Cell, RefCell};
+use std::time::{Duration, Instant};
+
+use weft_gpu::{Allocation, Context, classify};
+use weft_layout::Layout;
+
+use crate::Buffer;
+use crate::arena::{Arena, Lease};
+use crate::task::Tasks;
+
+/// It is allocated a block at a time, when needed, and kept until the end.
+const BLOCK: usize = 32 << 20;
+const MAX_BLOCKS: usize = 2;
+
+/// A failed allocation is slow, so a full GPU is asked again only after this long.
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(crate) struct Staging {
+    arena: Arena,
+    blocks: RefCell<Vec<Allocation>>,
+    failed_at: Cell<Option<Instant>>,
+    /// Leases for parts of messages. They come back soon, whereas scratch space may not.
+    passing: Cell<usize>,
+}
+
+/// A part of the staging memory, which goes back when this is dropped.
+pub(crate) struct Staged<'a> {
+    buffer: Buffer,
+    passing: Option<&'a Cell<usize>>,
+    _lease: Lease<'a>,
+}
+
+impl Staging {
+    /// `len` bytes, if they are to be had now.
+    pub(crate) fn take(&self, context: &Context, len: usize) -> Option<Staged<'_>> {
+        let lease = self
+            .arena
+            .lease(len)
+            .or_else(|| self.grow(context, len).and_then(|()| self.arena.lease(len)))?;
+        let block = self
+            .blocks
+            .borrow()
+            .iter()
+            .find(|block| block.range.contains(&lease.address()))?
+            .clone();
+        // SAFETY: the lease lies in the block, and `Staged::buffer` says how long it lasts.
+        let buffer = unsafe { Buffer::on_gpu(lease.address(), Layout::block(len), block) };
+        Some(Staged { buffer, passing: None, _lease: lease })
+    }
+
+    /// `len` bytes for a part of a message. It waits for other such parts to pass, but for nothing else.
+    pub(crate) async fn wait_for(
+        &self,
+        context: &Context,
+        tasks: &Tasks,
+        len: usize,
+    ) -> Option<Staged<'_>> {
+        let attempt = || match self.take(context, len) {
+            None if self.passing.get() > 0 => None,
+            result => Some(result),
+        };
+        let mut staged = tasks.retry(attempt).await?;
+        self.passing.update(|count| count + 1);
+        staged.passing = Some(&self.passing);
+        Some(staged)
+    }
+
+    fn grow(&self, context: &Context, len: usize) -> Option<()> {
+        let failed_lately =
+            || self.failed_at.get().is_some_and(|time| time.elapsed() < RETRY_PAUSE);
+        if len > BLOCK || self.arena.ranges() == MAX_BLOCKS || failed_lately() {
+            return None;
+        }
+        let start = context
+            .allocate(BLOCK)
+            .inspect_err(|_| self.failed_at.set(Some(Instant::now())))
+            .ok()?;
+        self.blocks.borrow_mut().push(classify(start).ok()??);
+        self.arena.add(start..start + BLOCK);
+        Some(())
+    }
+
+    /// Whether `allocation` is one of the blocks.
+    pub(super) fn owns(&self, allocation: &Allocation) -> bool {
+        self.blocks.borrow().contains(allocation)
+    }
+}
+
+impl Staged<'_> {
+    /// Every operation on it must end before this is dropped.
+    pub(crate) fn buffer(&self) -> &Buffer {
+        &self.buffer
+    }
+}
+
+impl Drop for Staged<'_> {
+    fn drop(&mut self) {
+        self.passing.inspect(|passing| passing.update(|count| count - 1));
+    }
+}

@@ -1,0 +1,194 @@
+//! Copies and reductions from GPU memory to GPU memory, and which rank does them.
+//!
+//! Where ranks take turns on a GPU, a launch by any but the last to use it costs a context switch.
+//! So work is put up for that rank to claim. If it does not do so soon, its author takes it back.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use weft_gpu::{Fate, Kernels, Pending, Uuid};
+use weft_layout::{Op, Scalar};
+use weft_shm::Claim;
+
+use super::{Gpu, Remote};
+use crate::core::Core;
+use crate::error::{Failure, Result};
+use crate::message::wire::{Note, Notice};
+use crate::report::Counter;
+use crate::task::Address;
+use crate::{Buffer, Peer, Reduction};
+
+/// Most of a context switch: waiting longer would cost more than it can save.
+const PATIENCE: Duration = Duration::from_micros(100);
+
+/// An operand of this rank's, or of another's.
+pub(crate) enum End {
+    Own(Buffer),
+    Far(Remote),
+}
+
+/// A copy from one source to one target, or a reduction of contiguous sources into every target.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Work<Operand> {
+    sources: Vec<Operand>,
+    targets: Vec<Operand>,
+    /// The operation and the element, by their numbers.
+    fold: Option<(u8, u8)>,
+}
+
+impl<Operand> Work<Operand> {
+    pub(crate) fn copy(from: Operand, to: Operand) -> Self {
+        Work { sources: vec![from], targets: vec![to], fold: None }
+    }
+
+    pub(crate) fn fold(
+        sources: Vec<Operand>,
+        targets: Vec<Operand>,
+        (op, scalar): (Op, Scalar),
+    ) -> Self {
+        Work { sources, targets, fold: Some((op as u8, scalar as u8)) }
+    }
+
+    fn operation(&self) -> Option<(Op, Scalar)> {
+        self.fold.map(|(op, scalar)| (Op::ALL[usize::from(op)], Scalar::ALL[usize::from(scalar)]))
+    }
+
+    fn try_map<T, E>(&self, convert: impl Fn(&Operand) -> Result<T, E>) -> Result<Work<T>, E> {
+        let all = |operands: &[Operand]| operands.iter().map(&convert).collect::<Result<_, E>>();
+        Ok(Work { sources: all(&self.sources)?, targets: all(&self.targets)?, fold: self.fold })
+    }
+}
+
+impl Core {
+    /// Has `work` done, whose own operands are on `gpu`. If it is unavailable, no data has changed.
+    pub(crate) async fn work(&'static self, gpu: &Gpu, work: Work<End>) -> Result<(), Failure> {
+        match self.delegate(gpu, &work).await {
+            None | Some(Err(Failure::Unavailable(_))) => {}
+            Some(result) => return result,
+        }
+        let work = work.try_map(|end| match end {
+            End::Own(buffer) => Ok(buffer.clone()),
+            End::Far(remote) => self.import(gpu, remote),
+        })?;
+        Ok(self.execute(gpu, &work).await?)
+    }
+
+    /// `None` if the work is still this rank's to do.
+    async fn delegate(&'static self, gpu: &Gpu, work: &Work<End>) -> Option<Result<(), Failure>> {
+        let holder = gpu.other_holder().filter(|_| gpu.has_kernels())?;
+        let work = work.try_map(|end| match end {
+            End::Own(buffer) => self.export(gpu, buffer).ok_or(()),
+            End::Far(remote) => Ok(remote.clone()),
+        });
+        let (work, claims, mailbox) = (work.ok()?, self.node.segment.claims(), self.mail.open());
+        let (len, claim) = (work.targets[0].len(), claims.open()?);
+        self.notify(
+            holder,
+            &Notice::Work { device: gpu.uuid(), work, claim, reply: mailbox.address() },
+        );
+        let is_moot = || mailbox.has_letter() || gpu.other_holder() != Some(holder);
+        self.tasks.within(PATIENCE, is_moot).await;
+        if claims.take(claim) {
+            return None;
+        }
+        Some(
+            mailbox
+                .next(&self.tasks)
+                .await
+                .into_reply()
+                .inspect(|()| self.report.count(Counter::Delegated, len)),
+        )
+    }
+
+    /// Does `author`'s work, if this rank blocks in MPI while the claim is open. The call that
+    /// claims it does not return before it is done, so the author never waits for a computation.
+    pub(crate) async fn work_for(
+        &'static self,
+        author: Peer,
+        device: Uuid,
+        work: Work<Remote>,
+        claim: Claim,
+        reply: Address,
+    ) {
+        let claims = self.node.link(author).segment.claims();
+        self.tasks.until(|| self.attending.get() || !claims.is_open(claim)).await;
+        if !claims.take(claim) {
+            return;
+        }
+        self.gpus.guests.update(|count| count + 1);
+        let result = async {
+            let gpu = self
+                .gpus
+                .with_kernels_on(device)
+                .ok_or_else(|| Failure::unavailable("it has no kernels"))?;
+            Ok(self.execute(&gpu, &work.try_map(|remote| self.import(&gpu, remote))?).await?)
+        };
+        self.post(author, reply, &Note::Reply(result.await));
+        self.gpus.guests.update(|count| count - 1);
+    }
+
+    async fn execute(&'static self, gpu: &Gpu, work: &Work<Buffer>) -> Result<()> {
+        let (from, to) = (&work.sources[0], &work.targets[0]);
+        let addresses =
+            |buffers: &[Buffer]| buffers.iter().filter_map(Buffer::address).collect::<Vec<_>>();
+        // SAFETY: the buffers are on `gpu` or mapped into it, and outlive the launch.
+        let launch = |kernels: &mut Kernels| unsafe {
+            let Some(operation) = work.operation() else {
+                return kernels.copy(
+                    &gpu.context,
+                    &gpu.to_gpu.borrow(),
+                    from.operand(),
+                    to.operand(),
+                    to.len(),
+                );
+            };
+            Some(kernels.fold(
+                &gpu.context,
+                &addresses(&work.sources),
+                &addresses(&work.targets),
+                to.len(),
+                operation,
+            ))
+        };
+        if self.run_kernel(gpu, to.len(), launch).await? {
+            return Ok(());
+        }
+        match work.operation() {
+            None => Box::pin(self.copy_through_host(from, to)).await,
+            Some((op, scalar)) => {
+                Box::pin(self.fold_on_host(
+                    &work.sources,
+                    &work.targets,
+                    &Reduction::Builtin(op, scalar),
+                ))
+                .await
+            }
+        }
+    }
+
+    /// Says whether the kernel that `launch` sets up has run. If not, it has touched no data.
+    pub(crate) async fn run_kernel(
+        &self,
+        gpu: &Gpu,
+        len: usize,
+        launch: impl FnOnce(&mut Kernels) -> Option<Pending>,
+    ) -> Result<bool> {
+        gpu.want_kernels();
+        let launched =
+            gpu.has_kernels().then(|| gpu.kernels.borrow_mut().as_mut().and_then(launch)).flatten();
+        let Some(pending) = launched else { return Ok(false) };
+        gpu.hold();
+        let ran = self.fate_of(&pending).await?;
+        self.report.count(if ran { Counter::Kernel } else { Counter::Revoked }, len);
+        Ok(ran)
+    }
+
+    /// Waits for GPU work, and says whether it was done.
+    pub(crate) async fn fate_of(&self, pending: &Pending) -> Result<bool> {
+        match self.tasks.retry(|| pending.fate()).await {
+            Fate::Done => Ok(true),
+            Fate::Revoked => Ok(false),
+            Fate::Failed(error) => Err(error.into()),
+        }
+    }
+}

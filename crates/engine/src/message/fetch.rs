@@ -1,0 +1,209 @@
+//! The receiver's side of an offered message: it tries routes until one works.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::route::{Facts, Memory, Route, choose};
+use super::wire::{Note, Offer, Source, Staged};
+use crate::core::Core;
+use crate::error::{Failure, Result};
+use crate::gpu::{End, Gpu, Remote, Work};
+use crate::report::Counter;
+use crate::task::{each, pieces};
+use crate::{Buffer, Peer};
+
+/// From here a second core saves more than it costs to ask for it.
+const SPLIT_FROM: usize = 24 << 10;
+
+/// Parts in flight on a staged route.
+const DEPTH: usize = 4;
+const HOST_PART: Range<usize> = 32 << 10..512 << 10;
+const GPU_PART: usize = 16 << 20;
+
+impl Core {
+    /// Fills `target` from the start of the offered payload.
+    pub(super) async fn fetch(
+        &'static self,
+        peer: Peer,
+        offer: &Offer,
+        target: &Buffer,
+    ) -> Result<()> {
+        let len = target.len();
+        if peer == self.node.rank {
+            self.report.count(Counter::Local, len);
+            let source = self.receiving.own_offers.borrow()[&offer.mailbox].window(0..len);
+            return self.copy(&source, target).await;
+        }
+        let gpu = target.gpu().map(|memory| self.gpu_of(memory)).transpose()?;
+        let (facts, exported) = self.gather_facts(peer, offer, target, gpu.as_ref()).await;
+        let mut closed = Vec::new();
+        loop {
+            let (route, reason) = choose(facts, &closed);
+            reason.into_iter().for_each(|reason| self.report.explain(reason));
+            let (counter, attempt) = match (route, &offer.source, &gpu, &exported) {
+                (Route::SingleCopy, &Source::HostBlock(address), ..) => {
+                    (Counter::SingleCopy, self.single_copy(peer, offer, address, target).await)
+                }
+                (Route::Pull, Source::Gpu { exported: Some(source), .. }, Some(gpu), _) => {
+                    let work =
+                        Work::copy(End::Far(source.window(0..len)), End::Own(target.clone()));
+                    (Counter::Mapped, Box::pin(self.work(gpu, work)).await)
+                }
+                (Route::Push, _, _, Some(own)) => {
+                    (Counter::Mapped, self.have_delivered(peer, offer, own).await)
+                }
+                (Route::GpuStaged, ..) => {
+                    (Counter::GpuStaged, self.staged(peer, offer, target, gpu.as_ref()).await)
+                }
+                _ => (Counter::HostStaged, self.staged(peer, offer, target, None).await),
+            };
+            match attempt {
+                Err(Failure::Unavailable(reason)) if route != Route::HostStaged => {
+                    self.report.explain(&reason);
+                    closed.push(route);
+                }
+                result => {
+                    self.report.count(counter, len);
+                    return Ok(result?);
+                }
+            }
+        }
+    }
+
+    /// Also exports the target, where that could be of use.
+    async fn gather_facts(
+        &'static self,
+        peer: Peer,
+        offer: &Offer,
+        target: &Buffer,
+        gpu: Option<&Rc<Gpu>>,
+    ) -> (Facts, Option<Remote>) {
+        let mut facts = Facts {
+            len: target.len(),
+            source: if let Source::HostBlock(_) = offer.source {
+                Memory::HostBlock
+            } else {
+                Memory::Other
+            },
+            target: if target.as_host_block().is_some() {
+                Memory::HostBlock
+            } else {
+                Memory::Other
+            },
+            single_copy_works: self.settings.single_copy
+                && self.node.link(peer).process.get().is_some(),
+            reachable: false,
+            time_sliced: false,
+        };
+        let (Source::Gpu { device, has_kernels, exported }, Some(gpu)) = (&offer.source, gpu)
+        else {
+            return (facts, None);
+        };
+        facts.reachable = gpu.reaches(*device);
+        facts.time_sliced = gpu.uuid() == *device && gpu.is_time_sliced();
+        facts.source = Memory::Gpu { exported: exported.is_some(), has_kernels: *has_kernels };
+        let has_kernels = self.kernels_soon(gpu).await;
+        let own = facts.reachable.then(|| self.export(gpu, target)).flatten();
+        facts.target = Memory::Gpu { exported: own.is_some(), has_kernels };
+        (facts, own)
+    }
+
+    /// Reads the first half, and the second too unless the sender has begun to write it by then.
+    async fn single_copy(
+        &'static self,
+        peer: Peer,
+        offer: &Offer,
+        from: usize,
+        to: &Buffer,
+    ) -> Result<(), Failure> {
+        let (link, len) = (self.node.link(peer), to.len());
+        let (Some(process), Some(own)) = (link.process.get(), to.address()) else {
+            unreachable!("the route was chosen for a block and a known process");
+        };
+        let read = |part: Range<usize>| {
+            // SAFETY: the part lies within the receive buffer.
+            unsafe { process.read(from + part.start, own + part.start, part.len()) }.map_err(
+                |error| {
+                    link.process.set(None);
+                    Failure::Unavailable(format!("process_vm_readv failed: {error}"))
+                },
+            )
+        };
+        let claims = self.node.segment.claims();
+        let Some(claim) = (len >= SPLIT_FROM).then(|| claims.open()).flatten() else {
+            return read(0..len);
+        };
+        let (half, mailbox) = ((len / 2).next_multiple_of(64), self.mail.open());
+        let request =
+            Note::Write { part: half..len, address: own + half, claim, reply: mailbox.address() };
+        self.post(peer, offer.mailbox, &request);
+        let first = read(0..half);
+        let written = !claims.take(claim) && mailbox.next(&self.tasks).await.into_reply().is_ok();
+        if written { first } else { first.and_then(|()| read(half..len)) }
+    }
+
+    async fn have_delivered(
+        &'static self,
+        peer: Peer,
+        offer: &Offer,
+        target: &Remote,
+    ) -> Result<(), Failure> {
+        let mailbox = self.mail.open();
+        self.post(
+            peer,
+            offer.mailbox,
+            &Note::Deliver { target: Box::new(target.clone()), reply: mailbox.address() },
+        );
+        mailbox.next(&self.tasks).await.into_reply()
+    }
+
+    /// Through the sender's GPU if `gpu` is given, and otherwise through its host memory.
+    async fn staged(
+        &'static self,
+        peer: Peer,
+        offer: &Offer,
+        to: &Buffer,
+        gpu: Option<&Rc<Gpu>>,
+    ) -> Result<(), Failure> {
+        let host_part =
+            (to.len() / DEPTH).next_multiple_of(4096).clamp(HOST_PART.start, HOST_PART.end);
+        let parts = pieces(to.len(), if gpu.is_some() { GPU_PART } else { host_part });
+        each(DEPTH, parts.map(|part| self.staged_part(peer, offer, to, part, gpu))).await
+    }
+
+    async fn staged_part(
+        &'static self,
+        peer: Peer,
+        offer: &Offer,
+        to: &Buffer,
+        part: Range<usize>,
+        gpu: Option<&Rc<Gpu>>,
+    ) -> Result<(), Failure> {
+        let (mailbox, to) = (self.mail.open(), to.window(part.clone()));
+        self.post(
+            peer,
+            offer.mailbox,
+            &Note::Stage { part, on_gpu: gpu.is_some(), reply: mailbox.address() },
+        );
+        let (place, release) = match mailbox.next(&self.tasks).await {
+            Note::Staged { place, release } => (place, release),
+            refusal => return refusal.into_reply(),
+        };
+        let copied = match (place, gpu) {
+            (Staged::Gpu(source), Some(gpu)) => {
+                self.work(gpu, Work::copy(End::Far(*source), End::Own(to))).await
+            }
+            (Staged::Host(offset), None) => {
+                let staging = self.node.link(peer).segment.staging();
+                // SAFETY: a segment stays mapped, and the sender leaves the part alone until it is released.
+                let staging = unsafe { Buffer::host(staging.start as *const u8, staging.len()) };
+                self.copy(&staging.window(offset..offset + to.len()), &to)
+                    .await
+                    .map_err(Failure::from)
+            }
+            _ => unreachable!("a part was staged elsewhere than asked"),
+        };
+        self.post(peer, release, &Note::Release);
+        copied
+    }
+}

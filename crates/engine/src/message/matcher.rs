@@ -1,0 +1,184 @@
+//! Pairs receives with messages, in the order that MPI 5.0 section 3.5 demands.
+//!
+//! Every search is a few hash lookups. The exception is a receive with one wildcard of the two, which
+//! walks its communicator's unexpected messages.
+
+use super::lists::Lists;
+use super::{Envelope, Pattern};
+
+const ANY: u32 = u32::MAX;
+const BY_ENVELOPE: usize = 0;
+const BY_CONTEXT: usize = 1;
+const SERIAL_BITS: u32 = 30;
+
+pub(super) struct Matcher<Receive, Message> {
+    /// By pattern, each with a serial number that orders it against those of other patterns.
+    posted: Lists<(u64, Receive), 1>,
+    posts: u64,
+    wildcards: usize,
+    unexpected: Lists<Message, 2>,
+}
+
+fn key(pattern: Pattern) -> Envelope {
+    Envelope {
+        context: pattern.context,
+        source: pattern.source.unwrap_or(ANY),
+        tag: pattern.tag.unwrap_or(ANY),
+    }
+}
+
+fn is_wild(key: Envelope) -> bool {
+    key.source == ANY || key.tag == ANY
+}
+
+impl<Receive, Message> Default for Matcher<Receive, Message> {
+    fn default() -> Self {
+        Matcher { posted: Lists::default(), posts: 0, wildcards: 0, unexpected: Lists::default() }
+    }
+}
+
+impl<Receive, Message> Matcher<Receive, Message> {
+    /// Adds a receive that matches no unexpected message, and gives a ticket to withdraw it by.
+    #[inline]
+    pub(super) fn post(&mut self, pattern: Pattern, receive: Receive) -> u64 {
+        self.posts += 1;
+        self.wildcards += usize::from(is_wild(key(pattern)));
+        let index = self.posted.push([key(pattern)], (self.posts, receive));
+        (self.posts % (1 << SERIAL_BITS)) << 32 | index as u64
+    }
+
+    /// Takes a receive back, unless it has been matched.
+    pub(super) fn withdraw(&mut self, ticket: u64) -> Option<Receive> {
+        let index = ticket as u32 as usize;
+        self.posted.get(index).filter(|(serial, _)| serial % (1 << SERIAL_BITS) == ticket >> 32)?;
+        Some(self.remove_receive(index))
+    }
+
+    #[inline]
+    fn remove_receive(&mut self, index: usize) -> Receive {
+        let ([key], (_, receive)) = self.posted.remove(index);
+        self.wildcards -= usize::from(is_wild(key));
+        receive
+    }
+
+    /// Takes the oldest receive that accepts `envelope`.
+    #[inline]
+    pub(super) fn take_receive(&mut self, envelope: Envelope) -> Option<Receive> {
+        let Envelope { context, source, tag } = envelope;
+        let keys = [(source, tag), (ANY, tag), (source, ANY), (ANY, ANY)];
+        let (index, ..) = keys[..if self.wildcards == 0 { 1 } else { 4 }]
+            .iter()
+            .filter_map(|&(source, tag)| {
+                self.posted.queue(0, Envelope { context, source, tag }).next()
+            })
+            .min_by_key(|(_, _, (serial, _))| *serial)?;
+        Some(self.remove_receive(index))
+    }
+
+    /// Keeps a message that matches no receive.
+    pub(super) fn keep(&mut self, envelope: Envelope, message: Message) {
+        self.unexpected.push([envelope, Envelope { source: ANY, tag: ANY, ..envelope }], message);
+    }
+
+    #[inline]
+    fn find(&self, pattern: Pattern) -> Option<(usize, Envelope, &Message)> {
+        let wanted = key(pattern);
+        if !is_wild(wanted) {
+            return self.unexpected.queue(BY_ENVELOPE, wanted).next();
+        }
+        self.unexpected.queue(BY_CONTEXT, Envelope { source: ANY, tag: ANY, ..wanted }).find(
+            |(_, has, _)| {
+                pattern.source.is_none_or(|source| source == has.source)
+                    && pattern.tag.is_none_or(|tag| tag == has.tag)
+            },
+        )
+    }
+
+    /// The oldest message that `pattern` accepts.
+    pub(super) fn peek(&self, pattern: Pattern) -> Option<&Message> {
+        self.find(pattern).map(|(_, _, message)| message)
+    }
+
+    /// Takes that message.
+    #[inline]
+    pub(super) fn take_message(&mut self, pattern: Pattern) -> Option<Message> {
+        let (index, ..) = self.find(pattern)?;
+        Some(self.unexpected.remove(index).1)
+    }
+
+    /// Takes one particular message, unless it has been matched.
+    pub(super) fn recall(
+        &mut self,
+        envelope: Envelope,
+        is_it: impl Fn(&Message) -> bool,
+    ) -> Option<Message> {
+        let (index, ..) =
+            self.unexpected.queue(BY_ENVELOPE, envelope).find(|(_, _, message)| is_it(message))?;
+        Some(self.unexpected.remove(index).1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn accepts(pattern: &Pattern, envelope: &Envelope) -> bool {
+        pattern.context == envelope.context
+            && pattern.source.unwrap_or(envelope.source) == envelope.source
+            && pattern.tag.unwrap_or(envelope.tag) == envelope.tag
+    }
+
+    fn take_first<T>(
+        list: &mut Vec<(T, usize)>,
+        wanted: impl Fn(&T, usize) -> bool,
+    ) -> Option<usize> {
+        list.iter().position(|(item, id)| wanted(item, *id)).map(|index| list.remove(index).1)
+    }
+
+    proptest! {
+        #[test]
+        fn it_agrees_with_two_plain_lists(
+            steps in prop::collection::vec((0..6u8, 0..2u64, 0..3u32, 0..3u32, any::<usize>()), 0..400),
+        ) {
+            let mut matcher = Matcher::<usize, usize>::default();
+            let (mut receives, mut messages) = (Vec::new(), Vec::new());
+            let (mut tickets, mut kept) = (Vec::new(), Vec::new());
+            for (id, (action, context, source, tag, pick)) in steps.into_iter().enumerate() {
+                let envelope = Envelope { context, source: source % 2, tag: tag % 2 };
+                let pattern = Pattern { context, source: (source < 2).then_some(source), tag: (tag < 2).then_some(tag) };
+                match action {
+                    0 | 1 => {
+                        let expected = take_first(&mut messages, |has, _| accepts(&pattern, has));
+                        prop_assert_eq!(matcher.peek(pattern).copied(), expected);
+                        prop_assert_eq!(matcher.take_message(pattern), expected);
+                        if expected.is_none() {
+                            tickets.push((matcher.post(pattern, id), id));
+                            receives.push((pattern, id));
+                        }
+                    }
+                    2 | 3 => {
+                        let expected = take_first(&mut receives, |wants, _| accepts(wants, &envelope));
+                        prop_assert_eq!(matcher.take_receive(envelope), expected);
+                        if expected.is_none() {
+                            matcher.keep(envelope, id);
+                            messages.push((envelope, id));
+                            kept.push((envelope, id));
+                        }
+                    }
+                    4 if !tickets.is_empty() => {
+                        let (ticket, old) = tickets[pick % tickets.len()];
+                        prop_assert_eq!(matcher.withdraw(ticket), take_first(&mut receives, |_, id| id == old));
+                    }
+                    5 if !kept.is_empty() => {
+                        let (envelope, old) = kept[pick % kept.len()];
+                        let expected = take_first(&mut messages, |_, id| id == old);
+                        prop_assert_eq!(matcher.recall(envelope, |&id| id == old), expected);
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+}

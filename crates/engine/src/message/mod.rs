@@ -1,0 +1,51 @@
+//! Point-to-point messages.
+//!
+//! A short message travels with its envelope. A long one is offered: once it is matched, the receiver
+//! picks a route and drives the transfer, and the sender does what it is asked to.
+
+mod fetch;
+mod lists;
+mod matcher;
+mod receive;
+mod route;
+mod send;
+mod serve;
+pub(crate) mod wire;
+
+pub use self::receive::Message;
+pub(crate) use self::receive::Receiving;
+
+/// The longest message that travels with its envelope. Up to here two copies beat a system call on
+/// the host, and two turns of a copy engine are about level with a kernel on the GPU.
+pub(crate) const EAGER_LIMIT: usize = 16 << 10;
+
+/// What a message is matched by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Envelope {
+    /// The communicator's, below 2^63.
+    pub context: u64,
+    /// The sender's rank in the communicator.
+    pub source: u32,
+    /// Below 2^31.
+    pub tag: u32,
+}
+
+/// Which envelopes a receive accepts. `None` accepts any.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pattern {
+    /// The communicator's.
+    pub context: u64,
+    /// The sender's rank in the communicator.
+    pub source: Option<u32>,
+    /// The tag.
+    pub tag: Option<u32>,
+}
+
+/// When a send may complete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// As soon as its buffer is free.
+    Standard,
+    /// Not before it has been matched.
+    Synchronous,
+}

@@ -1,0 +1,242 @@
+//! Receives, and what happens when a message arrives.
+
+use std::cell::{Cell, RefCell};
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::matcher::Matcher;
+use super::wire::{Note, Offer};
+use super::{EAGER_LIMIT, Envelope, Pattern};
+use crate::core::Core;
+use crate::error::{Error, ErrorKind, Result};
+use crate::report::Counter;
+use crate::request::{Completer, Whereabouts};
+use crate::task::Address;
+use crate::{Buffer, Outcome, Peer, Request, Status};
+
+/// About what an unexpected message costs beside its payload. Counting it bounds empty ones too.
+const OVERHEAD: usize = 192;
+
+#[derive(Default)]
+pub(crate) struct Receiving {
+    matcher: RefCell<Matcher<Posted, Message>>,
+    /// How many posted receives will need work done when their message comes.
+    laborious: Cell<usize>,
+    /// The buffers that this rank has offered to itself, by their mailboxes.
+    pub(super) own_offers: RefCell<FxHashMap<Address, Buffer>>,
+}
+
+struct Posted {
+    buffer: Buffer,
+    completer: Completer,
+}
+
+/// A message that has arrived, and that no receive has yet.
+pub struct Message {
+    peer: Peer,
+    envelope: Envelope,
+    body: Body,
+}
+
+enum Body {
+    Eager(SmallVec<[u8; weft_shm::INLINE]>),
+    Offered(Box<Offer>),
+}
+
+impl Message {
+    /// What a receive with enough room would get.
+    pub fn status(&self) -> Status {
+        let len = match &self.body {
+            Body::Eager(payload) => payload.len(),
+            Body::Offered(offer) => offer.len,
+        };
+        Status { source: self.envelope.source, tag: self.envelope.tag, len, cancelled: false }
+    }
+
+    fn credit(&self) -> i64 {
+        if let Body::Eager(payload) = &self.body { (payload.len() + OVERHEAD) as i64 } else { 0 }
+    }
+}
+
+fn is_laborious(buffer: &Buffer) -> bool {
+    buffer.len() > EAGER_LIMIT || !buffer.is_host()
+}
+
+/// The outcome of receiving a message of `sent` bytes into `room` bytes.
+#[inline]
+fn outcome(
+    Envelope { source, tag, .. }: Envelope,
+    sent: usize,
+    room: usize,
+    moved: Result<()>,
+) -> Outcome {
+    let error = moved.err().or_else(|| (sent > room).then(|| truncated(source, sent, room)));
+    Outcome {
+        status: Status { source, tag, len: sent.min(room), cancelled: false },
+        error: error.map(Box::new),
+    }
+}
+
+#[cold]
+fn truncated(source: u32, sent: usize, room: usize) -> Error {
+    let message = format!(
+        "the message from rank {source} has {sent} bytes, but the receive buffer holds only {room}: \
+         raise the receive's count, or send less"
+    );
+    Error::new(ErrorKind::Truncated, message)
+}
+
+impl Receiving {
+    /// Whether a message that arrived now could need more than a short copy.
+    #[inline]
+    pub(crate) fn expects_work(&self) -> bool {
+        self.laborious.get() > 0
+    }
+
+    #[inline]
+    fn take_posted(
+        &self,
+        take: impl FnOnce(&mut Matcher<Posted, Message>) -> Option<Posted>,
+    ) -> Option<Posted> {
+        let posted = take(&mut self.matcher.borrow_mut())?;
+        self.laborious.update(|count| count - usize::from(is_laborious(&posted.buffer)));
+        Some(posted)
+    }
+}
+
+impl Core {
+    #[inline]
+    pub(crate) fn receive(&'static self, mut buffer: Buffer, pattern: Pattern) -> Request {
+        if !buffer.is_host()
+            && let Err(error) = buffer.locate().and_then(|()| self.prepare_for(&buffer))
+        {
+            return Request::ended(Err(error).into());
+        }
+        if let Some(message) = self.take(pattern) {
+            return self.receive_message(buffer, message);
+        }
+        let (request, completer) = Request::pending();
+        self.receiving.laborious.update(|count| count + usize::from(is_laborious(&buffer)));
+        let ticket =
+            self.receiving.matcher.borrow_mut().post(pattern, Posted { buffer, completer });
+        request.set_whereabouts(Whereabouts::Posted(ticket));
+        request
+    }
+
+    pub(crate) fn probe(&self, pattern: Pattern) -> Option<Status> {
+        self.receiving.matcher.borrow().peek(pattern).map(Message::status)
+    }
+
+    #[inline]
+    pub(crate) fn take(&self, pattern: Pattern) -> Option<Message> {
+        let message = self.receiving.matcher.borrow_mut().take_message(pattern)?;
+        self.node.segment.lane(message.peer as usize).ring.hold(-message.credit());
+        Some(message)
+    }
+
+    pub(crate) fn receive_message(&'static self, buffer: Buffer, message: Message) -> Request {
+        if let (Body::Eager(payload), true) = (&message.body, buffer.is_host()) {
+            return Request::ended(self.unpack(&buffer, message.envelope, payload));
+        }
+        let (request, completer) = Request::pending();
+        self.start_receiving(Posted { buffer, completer }, message);
+        request
+    }
+
+    #[inline]
+    fn unpack(&self, buffer: &Buffer, envelope: Envelope, payload: &[u8]) -> Outcome {
+        self.report.count(Counter::Eager, payload.len());
+        buffer.unpack(&payload[..payload.len().min(buffer.len())]);
+        outcome(envelope, payload.len(), buffer.len(), Ok(()))
+    }
+
+    /// Says whether a receive was waiting.
+    #[inline]
+    pub(super) fn eager_arrived(
+        &'static self,
+        peer: Peer,
+        envelope: Envelope,
+        payload: &[u8],
+    ) -> bool {
+        let message =
+            || Message { peer, envelope, body: Body::Eager(SmallVec::from_slice(payload)) };
+        match self.receiving.take_posted(|matcher| matcher.take_receive(envelope)) {
+            Some(Posted { buffer, completer }) if buffer.is_host() => {
+                completer.complete(self.unpack(&buffer, envelope, payload));
+            }
+            Some(posted) => self.start_receiving(posted, message()),
+            None => {
+                self.keep(message());
+                return false;
+            }
+        }
+        true
+    }
+
+    pub(super) fn offer_arrived(&'static self, peer: Peer, envelope: Envelope, offer: Box<Offer>) {
+        let message = Message { peer, envelope, body: Body::Offered(offer) };
+        match self.receiving.take_posted(|matcher| matcher.take_receive(envelope)) {
+            Some(posted) => self.start_receiving(posted, message),
+            None => self.keep(message),
+        }
+    }
+
+    fn keep(&self, message: Message) {
+        self.node.segment.lane(message.peer as usize).ring.hold(message.credit());
+        self.receiving.matcher.borrow_mut().keep(message.envelope, message);
+    }
+
+    #[inline(never)]
+    fn start_receiving(&'static self, Posted { mut buffer, completer }: Posted, message: Message) {
+        self.tasks.spawn(async move {
+            let (sent, room) = (message.status().len, buffer.len());
+            let mut moved = buffer.locate();
+            let target = buffer.window(0..sent.min(room));
+            if moved.is_ok() {
+                moved = self.settle(&target).await;
+            }
+            match message.body {
+                Body::Eager(payload) if moved.is_ok() => {
+                    self.report.count(Counter::Eager, sent);
+                    // SAFETY: the payload outlives the copy.
+                    moved = self
+                        .copy(&unsafe { Buffer::host(payload.as_ptr(), target.len()) }, &target)
+                        .await;
+                }
+                Body::Eager(_) => {}
+                Body::Offered(offer) => {
+                    if moved.is_ok() {
+                        moved = self.fetch(message.peer, &offer, &target).await;
+                    }
+                    self.post(message.peer, offer.mailbox, &Note::Finish(moved.clone().err()));
+                }
+            }
+            completer.complete(outcome(message.envelope, sent, room, moved));
+        });
+    }
+
+    pub(crate) fn cancel(&self, request: &Request) {
+        match request.whereabouts() {
+            Whereabouts::Nowhere => {}
+            Whereabouts::Offered(mailbox) => self.mail.deliver(&self.tasks, mailbox, Note::Cancel),
+            Whereabouts::Posted(ticket) => {
+                if let Some(posted) = self.receiving.take_posted(|matcher| matcher.withdraw(ticket))
+                {
+                    posted.completer.complete(Outcome::cancelled());
+                    self.tasks.note_movement();
+                }
+            }
+        }
+    }
+
+    pub(super) fn recall(&'static self, peer: Peer, envelope: Envelope, mailbox: Address) {
+        let is_it = |message: &Message| {
+            message.peer == peer
+                && matches!(&message.body, Body::Offered(offer) if offer.mailbox == mailbox)
+        };
+        if self.receiving.matcher.borrow_mut().recall(envelope, is_it).is_some() {
+            self.post(peer, mailbox, &Note::Recalled);
+        }
+    }
+}

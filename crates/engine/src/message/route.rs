@@ -1,0 +1,126 @@
+//! Picks the route of an offered message.
+
+/// How the payload gets from the sender's buffer to the receiver's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Route {
+    /// Host to host through the kernel, each side copying half.
+    SingleCopy,
+    /// The receiver maps the sender's GPU memory, and a kernel copies layout to layout.
+    Pull,
+    /// The same with the sender mapping the receiver's.
+    Push,
+    /// In parts through the sender's staging memory on the GPU.
+    GpuStaged,
+    /// In parts through the sender's shared host memory. This always works.
+    HostStaged,
+}
+
+/// One end's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Memory {
+    HostBlock,
+    Gpu { exported: bool, has_kernels: bool },
+    Other,
+}
+
+/// All that the choice rests on.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Facts {
+    pub len: usize,
+    pub source: Memory,
+    pub target: Memory,
+    pub single_copy_works: bool,
+    /// The two ends are on one GPU, or on GPUs with peer access.
+    pub reachable: bool,
+    /// They are on one GPU, where each change of process costs a context switch.
+    pub time_sliced: bool,
+}
+
+/// Staging on a time-sliced GPU takes two context switches, in which time about this much passes
+/// through the host.
+const WORTH_TWO_SWITCHES: usize = 8 << 20;
+
+/// The fastest route that is not `closed`, and the reason if the memory would allow a faster one.
+pub(super) fn choose(facts: Facts, closed: &[Route]) -> (Route, Option<&'static str>) {
+    use Memory::{Gpu, HostBlock};
+    let open = |route| !closed.contains(&route);
+    match (facts.source, facts.target) {
+        (HostBlock, HostBlock) if facts.single_copy_works && open(Route::SingleCopy) => {
+            (Route::SingleCopy, None)
+        }
+        (HostBlock, HostBlock) => {
+            (Route::HostStaged, Some("single-copy access to another rank is off or denied"))
+        }
+        (Gpu { .. }, Gpu { .. }) if !facts.reachable => {
+            (Route::HostStaged, Some("two GPUs have no peer access"))
+        }
+        (Gpu { exported: true, .. }, Gpu { has_kernels: true, .. }) if open(Route::Pull) => {
+            (Route::Pull, None)
+        }
+        (Gpu { has_kernels: true, .. }, Gpu { exported: true, .. }) if open(Route::Push) => {
+            (Route::Push, None)
+        }
+        (Gpu { has_kernels: true, .. }, Gpu { has_kernels: true, .. }) => {
+            let pays = !facts.time_sliced || facts.len >= WORTH_TWO_SWITCHES;
+            let route =
+                if pays && open(Route::GpuStaged) { Route::GpuStaged } else { Route::HostStaged };
+            (route, Some("neither end of a GPU message could be mapped by the other"))
+        }
+        (Gpu { .. }, Gpu { .. }) => {
+            (Route::HostStaged, Some("Weft's kernels could not run at one end"))
+        }
+        _ => (Route::HostStaged, None),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PLAIN: Memory = Memory::Gpu { exported: true, has_kernels: true };
+    const POOL: Memory = Memory::Gpu { exported: false, has_kernels: true };
+    const BLOCKED: Memory = Memory::Gpu { exported: true, has_kernels: false };
+
+    fn between(source: Memory, target: Memory) -> Facts {
+        Facts {
+            len: 1 << 20,
+            source,
+            target,
+            single_copy_works: true,
+            reachable: true,
+            time_sliced: false,
+        }
+    }
+
+    /// The routes that are tried if each one fails.
+    fn attempts(facts: Facts) -> Vec<Route> {
+        let mut closed = Vec::new();
+        while closed.last() != Some(&Route::HostStaged) {
+            closed.push(choose(facts, &closed).0);
+        }
+        closed
+    }
+
+    #[test]
+    fn every_route_falls_back_to_a_slower_one() {
+        use Route::*;
+        assert_eq!(attempts(between(PLAIN, PLAIN)), [Pull, Push, GpuStaged, HostStaged]);
+        assert_eq!(attempts(between(POOL, PLAIN)), [Push, GpuStaged, HostStaged]);
+        assert_eq!(attempts(between(POOL, POOL)), [GpuStaged, HostStaged]);
+        assert_eq!(attempts(between(PLAIN, BLOCKED)), [Push, HostStaged]);
+        assert_eq!(attempts(between(BLOCKED, BLOCKED)), [HostStaged]);
+        assert_eq!(
+            attempts(between(Memory::HostBlock, Memory::HostBlock)),
+            [SingleCopy, HostStaged]
+        );
+        assert_eq!(attempts(between(Memory::HostBlock, PLAIN)), [HostStaged]);
+        assert_eq!(attempts(Facts { reachable: false, ..between(PLAIN, PLAIN) }), [HostStaged]);
+    }
+
+    #[test]
+    fn a_time_sliced_gpu_stages_only_what_pays_for_the_switches() {
+        let shared = Facts { time_sliced: true, ..between(POOL, POOL) };
+        assert_eq!(choose(shared, &[]).0, Route::HostStaged);
+        assert_eq!(choose(Facts { len: 64 << 20, ..shared }, &[]).0, Route::GpuStaged);
+    }
+}

@@ -1,0 +1,129 @@
+//! The sender's side of an offered message: it does what the receiver asks for.
+
+use std::ops::Range;
+
+use super::Envelope;
+use super::wire::{Note, Notice, Staged};
+use crate::core::Core;
+use crate::error::Failure;
+use crate::gpu::{End, Remote, Work};
+use crate::task::{Address, Mailbox};
+use crate::{Buffer, Outcome, Peer};
+
+impl Core {
+    pub(super) async fn serve(
+        &'static self,
+        buffer: &Buffer,
+        peer: Peer,
+        envelope: Envelope,
+        mailbox: Mailbox<'_, Note>,
+    ) -> Outcome {
+        let outcome = loop {
+            match mailbox.next(&self.tasks).await {
+                Note::Finish(error) => break error.map_or(Ok(()), Err).into(),
+                Note::Recalled => break Outcome::cancelled(),
+                Note::Cancel => {
+                    self.notify(
+                        peer,
+                        &Notice::Recall { envelope: envelope.head(), mailbox: mailbox.address() },
+                    );
+                }
+                Note::Write { part, address, claim, reply } => {
+                    if self.node.link(peer).segment.claims().take(claim) {
+                        self.post(
+                            peer,
+                            reply,
+                            &Note::Reply(self.write_part(&buffer.window(part), peer, address)),
+                        );
+                    }
+                }
+                Note::Deliver { target, reply } => {
+                    let result =
+                        Box::pin(self.deliver(buffer.window(0..target.len()), *target)).await;
+                    self.post(peer, reply, &Note::Reply(result));
+                }
+                Note::Stage { part, on_gpu, reply } => {
+                    self.tasks.spawn(self.stage(buffer.clone(), part, on_gpu, peer, reply));
+                }
+                Note::Staged { .. } | Note::Release | Note::Reply(_) => {
+                    unreachable!("a sender asks for nothing")
+                }
+            }
+        };
+        if peer == self.node.rank {
+            self.receiving.own_offers.borrow_mut().remove(&mailbox.address());
+        }
+        outcome
+    }
+
+    fn write_part(&self, part: &Buffer, peer: Peer, address: usize) -> Result<(), Failure> {
+        let (process, own) = (self.node.link(peer).process.get(), part.as_host_block());
+        let (process, own) =
+            process.zip(own).ok_or_else(|| Failure::unavailable("single-copy access is denied"))?;
+        // SAFETY: the receiver has asked for exactly these bytes to be written.
+        unsafe { process.write(address, own as usize, part.len()) }.map_err(Failure::unavailable)
+    }
+
+    async fn deliver(&'static self, buffer: Buffer, target: Remote) -> Result<(), Failure> {
+        let gpu = self.gpu_of(buffer.gpu().expect("only a GPU buffer is offered as one"))?;
+        self.work(&gpu, Work::copy(End::Own(buffer), End::Far(target))).await
+    }
+
+    async fn stage(
+        &'static self,
+        buffer: Buffer,
+        part: Range<usize>,
+        on_gpu: bool,
+        peer: Peer,
+        reply: Address,
+    ) {
+        let part = buffer.window(part);
+        let staged = if on_gpu {
+            self.stage_on_gpu(&part, peer, reply).await
+        } else {
+            self.stage_on_host(&part, peer, reply).await
+        };
+        if staged.is_err() {
+            self.post(peer, reply, &Note::Reply(staged));
+        }
+    }
+
+    async fn stage_on_host(
+        &'static self,
+        part: &Buffer,
+        peer: Peer,
+        reply: Address,
+    ) -> Result<(), Failure> {
+        let lease = self.tasks.retry(|| self.transit.lease(part.len())).await;
+        // SAFETY: the lease outlives the copy, and the receiver's use of it.
+        self.copy(part, &unsafe { Buffer::host(lease.address() as *const u8, part.len()) }).await?;
+        self.lend(Staged::Host(lease.address() - self.node.segment.staging().start), peer, reply)
+            .await;
+        Ok(())
+    }
+
+    async fn stage_on_gpu(
+        &'static self,
+        part: &Buffer,
+        peer: Peer,
+        reply: Address,
+    ) -> Result<(), Failure> {
+        let gpu = self.gpu_of(part.gpu().expect("only a GPU buffer is offered as one"))?;
+        let staging = gpu.staging.wait_for(&gpu.context, &self.tasks, part.len()).await;
+        let staging = staging
+            .ok_or_else(|| Failure::unavailable("the GPU has no memory left for staging"))?;
+        let exported = self.export(&gpu, staging.buffer());
+        let exported = exported
+            .ok_or_else(|| Failure::unavailable("the driver does not export staging memory"))?;
+        self.copy(part, staging.buffer()).await?;
+        self.lend(Staged::Gpu(Box::new(exported)), peer, reply).await;
+        Ok(())
+    }
+
+    /// Returns when the receiver has copied the part out.
+    async fn lend(&'static self, place: Staged, peer: Peer, reply: Address) {
+        let mailbox = self.mail.open();
+        self.post(peer, reply, &Note::Staged { place, release: mailbox.address() });
+        mailbox.next(&self.tasks).await;
+    }
+}

@@ -1,0 +1,163 @@
+//! What ranks say to each other.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use weft_gpu::Uuid;
+use weft_shm::{Claim, Frame};
+
+use super::Envelope;
+use crate::Peer;
+use crate::core::Core;
+use crate::error::{Error, Failure};
+use crate::gpu::{Remote, Work};
+use crate::task::Address;
+
+/// A frame whose head is an envelope, and whose body is the payload.
+pub(super) const EAGER: u16 = 0;
+/// The head is an envelope, and the body an [`Offer`].
+pub(super) const OFFER: u16 = 1;
+/// The head is a mailbox's address, and the body a [`Note`].
+const NOTE: u16 = 2;
+/// The body is a [`Notice`].
+const NOTICE: u16 = 3;
+
+/// A message whose payload is still with its sender.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Offer {
+    pub len: usize,
+    pub mailbox: Address,
+    pub source: Source,
+}
+
+/// Where an offer's payload lies.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Source {
+    /// In one block of host memory, at this address.
+    HostBlock(usize),
+    /// In one allocation on a GPU.
+    Gpu { device: Uuid, has_kernels: bool, exported: Option<Remote> },
+    /// Where only its sender can get at it.
+    Elsewhere,
+}
+
+/// From one task to another. `reply` is the mailbox for the answer.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Note {
+    /// To a sender: write this part to `address` in my process, unless I take the claim first.
+    Write { part: Range<usize>, address: usize, claim: Claim, reply: Address },
+    /// To a sender: copy the payload into my GPU memory.
+    Deliver { target: Box<Remote>, reply: Address },
+    /// To a sender: put this part into your staging memory, on the GPU or the host.
+    Stage { part: Range<usize>, on_gpu: bool, reply: Address },
+    /// To a sender: the transfer is over.
+    Finish(Option<Error>),
+    /// To a sender, from its own rank: the application wants to cancel.
+    Cancel,
+    /// To a sender: the offer was still unmatched, and is gone.
+    Recalled,
+    /// The answer to `Stage`. The memory is the receiver's until it sends `Release` to `release`.
+    Staged { place: Staged, release: Address },
+    /// See `Staged`.
+    Release,
+    /// The answer to any other request, and to a `Stage` that failed.
+    Reply(Result<(), Failure>),
+}
+
+/// Where a sender has put a part of its payload.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Staged {
+    /// At this offset of the staging memory in its segment.
+    Host(usize),
+    Gpu(Box<Remote>),
+}
+
+/// To a rank as a whole.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Notice {
+    /// Drop the offer from this mailbox, if it is still unmatched.
+    Recall { envelope: [u64; 2], mailbox: Address },
+    /// You used our GPU last: do this, unless I take the claim first.
+    Work { device: Uuid, work: Work<Remote>, claim: Claim, reply: Address },
+    /// I have mapped this export of yours: tell me when it is freed.
+    Mapped { export: u64 },
+    /// Close your mapping of this export of mine.
+    Freed { export: u64 },
+}
+
+impl Envelope {
+    #[inline]
+    pub(super) fn head(self) -> [u64; 2] {
+        [self.context, u64::from(self.source) << 32 | u64::from(self.tag)]
+    }
+
+    #[inline]
+    fn from_head([context, rest]: [u64; 2]) -> Envelope {
+        Envelope { context, source: (rest >> 32) as u32, tag: rest as u32 }
+    }
+}
+
+impl Note {
+    /// The result in an answer.
+    pub(crate) fn into_reply(self) -> Result<(), Failure> {
+        match self {
+            Note::Reply(result) => result,
+            _ => unreachable!("a request was answered with another request"),
+        }
+    }
+}
+
+pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_extend(value, Vec::with_capacity(256))
+        .expect("every type on the wire can be encoded")
+}
+
+pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> T {
+    postcard::from_bytes(bytes).expect("ranks of one version understand each other")
+}
+
+impl Core {
+    pub(crate) fn post(&'static self, peer: Peer, mailbox: Address, note: &Note) {
+        self.push_control(peer, NOTE, mailbox, encode(note));
+    }
+
+    pub(crate) fn notify(&'static self, peer: Peer, notice: &Notice) {
+        self.push_control(peer, NOTICE, 0, encode(notice));
+    }
+
+    /// Nothing relies on the order of control frames, so they do not wait behind messages.
+    fn push_control(&'static self, peer: Peer, kind: u16, mailbox: Address, body: Vec<u8>) {
+        let link = self.node.link(peer);
+        let push =
+            move || link.try_push(kind, [mailbox, 0], body.len(), |out| out.copy_from_slice(&body));
+        if !push() {
+            self.tasks.spawn(self.tasks.until(push));
+        }
+    }
+
+    /// Acts on a frame from `peer`. False if it was a message that no receive was waiting for.
+    #[inline]
+    pub(crate) fn handle(&'static self, peer: Peer, Frame { kind, head, body }: Frame) -> bool {
+        self.tasks.note_movement();
+        match kind {
+            EAGER => return self.eager_arrived(peer, Envelope::from_head(head), body),
+            OFFER => self.offer_arrived(peer, Envelope::from_head(head), decode(body)),
+            NOTE => self.mail.deliver(&self.tasks, head[0], decode(body)),
+            _ => self.heed(peer, decode(body)),
+        }
+        true
+    }
+
+    fn heed(&'static self, peer: Peer, notice: Notice) {
+        match notice {
+            Notice::Recall { envelope, mailbox } => {
+                self.recall(peer, Envelope::from_head(envelope), mailbox)
+            }
+            Notice::Work { device, work, claim, reply } => {
+                self.tasks.spawn(self.work_for(peer, device, work, claim, reply));
+            }
+            Notice::Mapped { export } => self.note_importer(peer, export),
+            Notice::Freed { export } => self.gpus.retire_mappings(peer, export),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Copies and reductions within this process, between any kinds of memory.
+
+mod copy;
+mod fold;
+
+use smallvec::SmallVec;
+
+pub use self::fold::Reduction;
+use crate::core::Core;
+use crate::error::Result;
+use crate::{Buffer, Request, Status};
+
+/// A longer copy on the host waits its turn as a task, so that messages posted with it go first.
+const AT_ONCE: usize = crate::message::EAGER_LIMIT;
+
+impl Core {
+    /// Starts a copy between buffers of one length.
+    #[inline]
+    pub(crate) fn start_copy(&'static self, from: Buffer, to: Buffer) -> Request {
+        if from.is_host() && to.is_host() && from.len() <= AT_ONCE {
+            from.copy_to(&to);
+            return Request::finished(Status::default());
+        }
+        let mut ends = [from, to];
+        let copy = async move {
+            self.make_ready(&mut ends).await?;
+            self.copy(&ends[0], &ends[1]).await
+        };
+        self.start(async { copy.await.into() })
+    }
+
+    /// Starts to combine two or more sources from left to right. `into` may be one of them.
+    #[inline]
+    pub(crate) fn start_fold(
+        &'static self,
+        mut sources: SmallVec<[Buffer; 2]>,
+        into: Buffer,
+        reduction: &Reduction,
+    ) -> Request {
+        if into.is_empty() || fold::fold_host_blocks(&sources, &into, reduction).is_some() {
+            return Request::finished(Status::default());
+        }
+        let (mut into, reduction) = ([into], reduction.clone());
+        let fold = async move {
+            self.make_ready(&mut sources).await?;
+            self.make_ready(&mut into).await?;
+            self.fold(&sources, &into[0], &reduction).await
+        };
+        self.start(async { fold.await.into() })
+    }
+
+    /// Locates and settles buffers that have come from the application.
+    pub(crate) async fn make_ready(&self, buffers: &mut [Buffer]) -> Result<()> {
+        for buffer in buffers {
+            buffer.locate()?;
+            self.settle(buffer).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,182 @@
+//! How an operation's result reaches whoever waits for it, without a lock.
+
+use std::cell::{RefCell, UnsafeCell};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+
+use crate::error::{Error, Result};
+
+/// What a receive got.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Status {
+    /// The sender's rank in the communicator.
+    pub source: u32,
+    /// The message's tag.
+    pub tag: u32,
+    /// The bytes delivered.
+    pub len: usize,
+    /// The operation was cancelled, and moved nothing.
+    pub cancelled: bool,
+}
+
+/// How an operation ended.
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    /// What it got, if it was a receive.
+    pub status: Status,
+    /// Why it failed.
+    pub error: Option<Box<Error>>,
+}
+
+impl Outcome {
+    pub(crate) fn cancelled() -> Outcome {
+        Outcome { status: Status { cancelled: true, ..Status::default() }, error: None }
+    }
+
+    pub(crate) fn into_result(self) -> Result<Status> {
+        self.error.map_or(Ok(self.status), |error| Err(*error))
+    }
+}
+
+impl From<Result<()>> for Outcome {
+    fn from(result: Result<()>) -> Outcome {
+        Outcome { status: Status::default(), error: result.err().map(Box::new) }
+    }
+}
+
+/// Where to find an operation in order to cancel it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Whereabouts {
+    Nowhere,
+    /// A receive, by its ticket in the matcher. Tickets and addresses fit 62 bits.
+    Posted(u64),
+    /// A send, by its mailbox.
+    Offered(u64),
+}
+
+#[derive(Default)]
+struct Cell {
+    /// Its store releases `outcome`.
+    complete: AtomicBool,
+    outcome: UnsafeCell<Outcome>,
+    whereabouts: AtomicU64,
+}
+
+// SAFETY: the one `Completer` writes `outcome` before `complete`, and others read it only after.
+unsafe impl Sync for Cell {}
+
+thread_local! {
+    /// Cells of this thread's finished requests, so that a steady stream of messages allocates nothing.
+    static SPARE: RefCell<Vec<Arc<Cell>>> = const { RefCell::new(Vec::new()) };
+}
+const MAX_SPARE: usize = 4096;
+
+/// An operation that is under way or complete. Dropping it lets the operation run on.
+pub struct Request {
+    /// `None` if it succeeded at once.
+    cell: Option<Arc<Cell>>,
+    status: Status,
+}
+
+/// The engine's end of a [`Request`].
+pub(crate) struct Completer(Arc<Cell>);
+
+impl Request {
+    /// An operation that has succeeded already.
+    #[inline]
+    pub fn finished(status: Status) -> Request {
+        Request { cell: None, status }
+    }
+
+    #[inline]
+    pub(crate) fn pending() -> (Request, Completer) {
+        let cell =
+            SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten().unwrap_or_default();
+        (Request { cell: Some(Arc::clone(&cell)), status: Status::default() }, Completer(cell))
+    }
+
+    #[inline]
+    pub(crate) fn ended(outcome: Outcome) -> Request {
+        if outcome.error.is_none() {
+            return Request::finished(outcome.status);
+        }
+        let (request, completer) = Request::pending();
+        completer.complete(outcome);
+        request
+    }
+
+    /// Whether the operation has ended. Asking makes no progress.
+    #[inline]
+    pub fn is_complete(&self) -> bool {
+        self.cell.as_ref().is_none_or(|cell| cell.complete.load(Acquire))
+    }
+
+    /// How the operation ended, if it has.
+    #[inline]
+    pub fn outcome(&self) -> Option<Outcome> {
+        match &self.cell {
+            None => Some(Outcome { status: self.status, error: None }),
+            // SAFETY: once it is complete, nobody writes the outcome.
+            Some(cell) => self.is_complete().then(|| unsafe { (*cell.outcome.get()).clone() }),
+        }
+    }
+
+    pub(crate) fn whereabouts(&self) -> Whereabouts {
+        let word = self.cell.as_ref().map_or(0, |cell| cell.whereabouts.load(Relaxed));
+        match word & 3 {
+            1 => Whereabouts::Posted(word >> 2),
+            2 => Whereabouts::Offered(word >> 2),
+            _ => Whereabouts::Nowhere,
+        }
+    }
+
+    /// Written and read under the engine's lock.
+    #[inline]
+    pub(crate) fn set_whereabouts(&self, whereabouts: Whereabouts) {
+        let word = match whereabouts {
+            Whereabouts::Nowhere => 0,
+            Whereabouts::Posted(ticket) => ticket << 2 | 1,
+            Whereabouts::Offered(address) => address << 2 | 2,
+        };
+        if let Some(cell) = &self.cell {
+            cell.whereabouts.store(word, Relaxed);
+        }
+    }
+
+    /// A second handle to the same operation.
+    pub(crate) fn share(&self) -> Request {
+        Request { cell: self.cell.clone(), status: self.status }
+    }
+}
+
+impl Drop for Request {
+    #[inline]
+    fn drop(&mut self) {
+        let Some(cell) = self.cell.take().filter(|cell| Arc::strong_count(cell) == 1) else {
+            return;
+        };
+        // Pairs with the release by which the other owners let go.
+        fence(Acquire);
+        // SAFETY: this is the only reference left.
+        unsafe { (*cell.outcome.get()).error = None };
+        cell.complete.store(false, Relaxed);
+        cell.whereabouts.store(0, Relaxed);
+        // A thread that is ending has no list any more, and the cell is freed.
+        let _ = SPARE.try_with(|spare| {
+            let mut spare = spare.borrow_mut();
+            if spare.len() < MAX_SPARE {
+                spare.push(cell);
+            }
+        });
+    }
+}
+
+impl Completer {
+    #[inline]
+    pub(crate) fn complete(self, outcome: Outcome) {
+        // SAFETY: there is one completer, which this consumes, and nobody reads before the store below.
+        unsafe { *self.0.outcome.get() = outcome };
+        self.0.complete.store(true, Release);
+    }
+}

@@ -1,0 +1,166 @@
+//! Runs the engine's `async fn`s, one at a time, under its lock.
+//!
+//! A task waits in one of two ways. It parks until something that knows its id wakes it, or it has a
+//! condition tried once in every round of progress. Neither needs a `Waker`.
+
+mod each;
+mod mail;
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use slab::Slab;
+
+pub(crate) use self::each::{each, pieces};
+pub(crate) use self::mail::{Address, Mail, Mailbox};
+
+/// Ids are used again, which at worst wakes a task for nothing.
+pub(crate) type TaskId = usize;
+
+struct Task {
+    /// Taken out while it is polled.
+    future: Option<Pin<Box<dyn Future<Output = ()>>>>,
+    woken: bool,
+    retrying: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Tasks {
+    tasks: RefCell<Slab<Task>>,
+    woken: RefCell<VecDeque<TaskId>>,
+    retrying: RefCell<Vec<TaskId>>,
+    current: Cell<TaskId>,
+    /// Something has happened that may let a task or a waiting thread go on.
+    moved: Cell<bool>,
+    /// A task waits for the clock.
+    timed: Cell<bool>,
+}
+
+impl Tasks {
+    /// Adds a task, which starts in the next call of `run_woken`.
+    pub(crate) fn spawn(&self, future: impl Future<Output = ()> + 'static) {
+        let task = Task { future: Some(Box::pin(future)), woken: false, retrying: false };
+        let id = self.tasks.borrow_mut().insert(task);
+        self.wake(id);
+    }
+
+    pub(crate) fn wake(&self, id: TaskId) {
+        self.note_movement();
+        self.enqueue(id);
+    }
+
+    fn enqueue(&self, id: TaskId) {
+        if let Some(task) = self.tasks.borrow_mut().get_mut(id).filter(|task| !task.woken) {
+            task.woken = true;
+            self.woken.borrow_mut().push_back(id);
+        }
+    }
+
+    /// The task that is being polled.
+    pub(crate) fn current(&self) -> TaskId {
+        self.current.get()
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.tasks.borrow().is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn note_movement(&self) {
+        self.moved.set(true);
+    }
+
+    /// Whether anything has happened since this was last asked.
+    #[inline]
+    pub(crate) fn take_movement(&self) -> bool {
+        self.moved.take()
+    }
+
+    /// Whether a task will go on merely because time passes.
+    #[inline]
+    pub(crate) fn wait_for_clock(&self) -> bool {
+        self.timed.get()
+    }
+
+    /// Polls the tasks that have been spawned or woken, and those that they wake.
+    #[inline]
+    pub(crate) fn run_woken(&self) {
+        while let Some(id) = { self.woken.borrow_mut().pop_front() } {
+            self.poll(id);
+        }
+    }
+
+    /// The same, after it has every waiting condition tried again.
+    #[inline]
+    pub(crate) fn run_all(&self) {
+        self.timed.set(false);
+        for id in self.retrying.borrow_mut().drain(..) {
+            if let Some(task) = self.tasks.borrow_mut().get_mut(id) {
+                task.retrying = false;
+            }
+            self.enqueue(id);
+        }
+        self.run_woken();
+    }
+
+    fn poll(&self, id: TaskId) {
+        let taken = self.tasks.borrow_mut().get_mut(id).and_then(|task| {
+            task.woken = false;
+            task.future.take()
+        });
+        let Some(mut future) = taken else { return };
+        self.current.set(id);
+        if future.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
+            self.tasks.borrow_mut()[id].future = Some(future);
+        } else {
+            self.tasks.borrow_mut().remove(id);
+            self.note_movement();
+        }
+    }
+
+    /// Tries `attempt` in every round, until it gives something.
+    pub(crate) fn retry<T>(
+        &self,
+        mut attempt: impl FnMut() -> Option<T>,
+    ) -> impl Future<Output = T> {
+        let mut waited = false;
+        poll_fn(move |_| {
+            if let Some(value) = attempt() {
+                self.moved.update(|moved| moved || waited);
+                return Poll::Ready(value);
+            }
+            waited = true;
+            if !std::mem::replace(&mut self.tasks.borrow_mut()[self.current()].retrying, true) {
+                self.retrying.borrow_mut().push(self.current());
+            }
+            Poll::Pending
+        })
+    }
+
+    /// Waits until `condition` holds.
+    pub(crate) fn until(&self, mut condition: impl FnMut() -> bool) -> impl Future<Output = ()> {
+        self.retry(move || condition().then_some(()))
+    }
+
+    /// Waits until `condition` holds, but for at most `limit`. Says whether it held.
+    pub(crate) fn within(
+        &self,
+        limit: Duration,
+        mut condition: impl FnMut() -> bool,
+    ) -> impl Future<Output = bool> {
+        let mut deadline = None;
+        self.retry(move || {
+            if condition() {
+                return Some(true);
+            }
+            self.timed.set(true);
+            let now = Instant::now();
+            (now >= *deadline.get_or_insert(now + limit)).then_some(false)
+        })
+    }
+}
