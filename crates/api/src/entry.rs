@@ -8,7 +8,7 @@ use crate::table::{Form, Function, functions};
 
 /// The parameter's C values, each with its name for error messages.
 fn arguments(parameter: &Parameter) -> String {
-    let slots = parameter.slots.iter().map(|slot| format!("Arg({0}, \"{0}\")", slot.name));
+    let slots = parameter.slots.iter().map(|slot| format!("Arg::new({0}, \"{0}\")", slot.name));
     slots.collect::<Vec<_>>().join(", ")
 }
 
@@ -41,11 +41,11 @@ fn prologue(parameter: &Parameter) -> String {
         (Direction::Out, _) if parameter.writer.is_none() => {
             format!("let {name}_place = abi.{reader}({arguments})?;")
         }
-        (Direction::Out, Some(_)) if parameter.kind == "weight" => {
-            format!("let {name}_place = abi.weights_place({arguments});")
+        (Direction::Out, Some(length)) if parameter.kind == "weight" => {
+            format!("let {name}_place = abi.weights_place({arguments}, {length});")
         }
         (Direction::Out, Some(length)) => {
-            format!("let {name}_place = Places::new({arguments}, {length})?;")
+            format!("let {name}_place = Places::new({arguments}, {length});")
         }
         (Direction::Out | Direction::Found, _) => place,
         (Direction::InOut | Direction::Free, None) => {
@@ -54,7 +54,7 @@ fn prologue(parameter: &Parameter) -> String {
         (direction, Some(length)) => {
             let read =
                 format!("let {name} = array({arguments}, {length}, |item| abi.{reader}(item))?;");
-            let places = format!("let {name}_place = Places::new({arguments}, {length})?; ");
+            let places = format!("let {name}_place = Places::new({arguments}, {length}); ");
             if direction == Direction::InOut { places + &read } else { read }
         }
         (_, None) if parameter.in_place => format!(
@@ -95,6 +95,7 @@ fn body(function: &Function) -> Vec<String> {
     let pattern = if outputs.len() == 1 { names } else { format!("({names})") };
     let call = match function.form {
         Form::Only => function.call.clone(),
+        Form::Blocking if outputs.is_empty() => format!("{}.complete()?", function.call),
         Form::Blocking => format!("{}.run()?", function.call),
         Form::Nonblocking => format!("{}.start()?", function.call),
         Form::Persistent => format!("{}.persist()", function.call),
@@ -136,7 +137,7 @@ fn entry_point(function: &Function) -> String {
 unsafe extern "C-unwind" fn P{name}{signature} {{
     const NAME: &str = "{name}";
     const WIDTH: Width = Width::{width};
-    let abi = Binding::<Abi>::new();
+    let abi = Binding::<Abi>::NEW;
     {work}
 }}
 #[unsafe(no_mangle)]

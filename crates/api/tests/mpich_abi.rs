@@ -78,7 +78,7 @@ fn names(folder: &Path) -> Names {
     for statement in code.join(" ").split(';').map(str::trim) {
         if statement.starts_with("extern") {
             names.variables.extend(words(statement).filter(is_upper).map(str::to_owned));
-        } else if statement.contains("enum ") && !statement.contains("enum QMPI") {
+        } else if statement.contains("enum ") && !statement.contains("QMPI_") {
             // The QMPI enum numbers the functions for a tool interface that is private to MPICH.
             names.constants.extend(words(statement).filter(is_upper).map(str::to_owned));
         }

@@ -1,0 +1,147 @@
+//! The edge of a call: no panic leaves it, and a failure reaches the right error handler.
+
+use std::any::Any;
+use std::ffi::c_int;
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use weft_mpi::{Comm, Error, File, Handler, Id, Policy, Result, environment, error};
+
+use crate::handles::{COMMS, FILES};
+use crate::{Abi, Arg, Binding, Int, Space};
+
+/// The handle whose error handler hears of a call's failure. It need not be valid.
+#[derive(Clone, Copy)]
+pub enum Blame {
+    /// The call has none.
+    Nothing,
+    /// A communicator.
+    Comm(isize),
+    /// A file.
+    File(isize),
+    /// A window.
+    Window(isize),
+}
+
+const FATAL: Handler = Handler::Predefined(Policy::AreFatal);
+
+#[cold]
+fn panicked(payload: Box<dyn Any + Send>) -> Error {
+    let text =
+        payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
+    error!(
+        Intern,
+        "Weft itself failed, which is a bug worth reporting: {}",
+        text.unwrap_or("a panic")
+    )
+}
+
+/// Ends the job over an error.
+fn die(sentence: &str, class: c_int) -> ! {
+    let rank = Comm::world().map(|world| format!("rank {}: ", world.rank())).unwrap_or_default();
+    // One write keeps the line whole among other ranks' lines. There is nobody to tell if it fails.
+    let _ = std::io::stderr().write_all(format!("weft: {rank}{sentence}\n").as_bytes());
+    environment::abort(if (1..128).contains(&class) { class } else { 1 })
+}
+
+impl<A: Abi> Binding<A> {
+    /// Runs the body of the call `name`, and returns its error code.
+    #[inline(always)]
+    pub fn enter(
+        self,
+        name: &'static str,
+        blame: Blame,
+        body: impl FnOnce() -> Result<()>,
+    ) -> c_int {
+        match catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| Err(panicked(payload)))
+        {
+            Ok(()) => 0,
+            Err(error) => self.raise(name, blame, error),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn raise(self, name: &str, blame: Blame, error: Error) -> c_int {
+        let blame = error.owner().and_then(|owner| self.blame_for(owner)).unwrap_or(blame);
+        let (blame, handler) = self.handler_for(blame).unwrap_or_else(|_| self.fallback(blame));
+        let code = self.error_code(name, &error);
+        if ends_job(handler) {
+            die(&format!("{name}: {error}"), A::encode(error.class()) as c_int);
+        }
+        // The handler may throw or `longjmp`, so nothing may be left to drop.
+        drop(error);
+        self.notify(handler, blame, code)
+    }
+
+    /// `MPI_Comm_call_errhandler` and its kin.
+    pub fn call_handler(self, name: &'static str, blame: Blame, code: c_int) -> c_int {
+        match environment::require_running().and_then(|()| self.handler_for(blame)) {
+            Ok((_, handler)) if ends_job(handler) => {
+                let text = self.error_string(code).unwrap_or_default();
+                die(
+                    &format!("{name}: the program raised error {code}: {text}"),
+                    self.error_class(code).unwrap_or(1),
+                )
+            }
+            Ok((blame, handler)) => {
+                self.notify(handler, blame, code);
+                0
+            }
+            Err(error) => self.raise(name, blame, error),
+        }
+    }
+
+    fn blame_for(self, owner: Id) -> Option<Blame> {
+        let comm = self
+            .predefined_comm(owner)
+            .or_else(|| Some(A::handle(Space::Comm, COMMS.find(owner)?)));
+        comm.map(Blame::Comm)
+            .or_else(|| Some(Blame::File(A::handle(Space::File, FILES.find(owner)?))))
+    }
+
+    fn handler_for(self, blame: Blame) -> Result<(Blame, Handler)> {
+        let slot = match blame {
+            Blame::Nothing => return Ok(self.fallback(blame)),
+            Blame::Comm(value) => self.comm(Arg { value, name: "comm" })?.handler(),
+            Blame::File(value) => File::handler(self.file_or_null(Arg { value, name: "fh" })?),
+            Blame::Window(value) => self.window(Arg { value, name: "win" })?.handler(),
+        };
+        Ok((blame, slot.get()))
+    }
+
+    /// The handler for an error that has no valid object. MPI 4 moved those from `MPI_COMM_WORLD` to
+    /// `MPI_COMM_SELF`, so whichever of them the program has changed is used.
+    fn fallback(self, blame: Blame) -> (Blame, Handler) {
+        if let Blame::File(_) = blame {
+            return (Blame::File(A::null(Space::File)), File::handler(None).get());
+        }
+        let choices = [A::COMM_SELF, A::COMM_WORLD].map(|comm| self.handler_for(Blame::Comm(comm)));
+        choices
+            .into_iter()
+            .flatten()
+            .find(|choice| choice.1 != FATAL)
+            .unwrap_or((Blame::Nothing, FATAL))
+    }
+
+    /// Calls a user's handler, and returns the code as it left it.
+    fn notify(self, handler: Handler, blame: Blame, mut code: c_int) -> c_int {
+        fn call<H>(function: usize, mut handle: H, code: &mut c_int) {
+            type Function<H> = unsafe extern "C-unwind" fn(*mut H, *mut c_int, ...);
+            // SAFETY: the program gave this address as a handler for this type of handle.
+            unsafe { std::mem::transmute::<usize, Function<H>>(function)(&mut handle, code) };
+        }
+        match (handler, blame) {
+            (Handler::User(user), Blame::File(handle)) => call(user.function, handle, &mut code),
+            (Handler::User(user), Blame::Comm(handle) | Blame::Window(handle)) => {
+                call(user.function, A::Handle::narrow(handle), &mut code);
+            }
+            _ => {}
+        }
+        code
+    }
+}
+
+fn ends_job(handler: Handler) -> bool {
+    matches!(handler, Handler::Predefined(Policy::AreFatal | Policy::Abort))
+}

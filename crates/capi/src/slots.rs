@@ -1,0 +1,123 @@
+//! The table behind one type of handle. A lookup takes no lock and writes nothing.
+
+use std::cell::UnsafeCell;
+use std::collections::VecDeque;
+use std::mem::MaybeUninit;
+use std::ptr::{NonNull, null_mut};
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+
+use parking_lot::Mutex;
+use weft_mpi::{Result, ensure};
+
+/// A key is a generation above an index, in 26 bits. The generation catches most stale handles.
+const INDEX_BITS: u32 = 22;
+const KEY_MASK: u32 = (1 << 26) - 1;
+const CHUNK: usize = 1024;
+const CHUNKS: usize = (1 << INDEX_BITS) / CHUNK;
+/// Set in a slot's stamp while it holds a value.
+const LIVE: u32 = 1 << 31;
+
+struct Slot<T> {
+    stamp: AtomicU32,
+    value: UnsafeCell<MaybeUninit<T>>,
+}
+
+/// The sole right to fill one empty slot.
+pub(crate) struct Vacancy(u32);
+
+/// Values at addresses that never change. Chunks are made on demand and never freed.
+pub(crate) struct Slots<T> {
+    chunks: [AtomicPtr<Slot<T>>; CHUNKS],
+    /// The oldest vacancy first, so that a stale handle stays invalid for long; and the chunks made.
+    vacant: Mutex<(VecDeque<Vacancy>, usize)>,
+}
+
+impl<T: Send + Sync> Slots<T> {
+    pub(crate) const fn new() -> Slots<T> {
+        Slots {
+            chunks: [const { AtomicPtr::new(null_mut()) }; CHUNKS],
+            vacant: Mutex::new((VecDeque::new(), 0)),
+        }
+    }
+
+    #[inline]
+    fn slot(&self, key: u32) -> Option<&Slot<T>> {
+        let index = key as usize % (1 << INDEX_BITS);
+        // Pairs with the release in `reserve`.
+        let chunk = NonNull::new(self.chunks[index / CHUNK].load(Ordering::Acquire))?;
+        // SAFETY: a published chunk has `CHUNK` slots, and is never freed.
+        Some(unsafe { chunk.add(index % CHUNK).as_ref() })
+    }
+
+    /// Takes an empty slot.
+    pub(crate) fn reserve(&self) -> Result<Vacancy> {
+        let (vacant, made) = &mut *self.vacant.lock();
+        if vacant.is_empty() {
+            let full = *made == self.chunks.len();
+            ensure!(!full, NoMem, "{} handles of one type are in use; free some", 1 << INDEX_BITS);
+            let slot = |_| Slot::<T> {
+                stamp: AtomicU32::new(0),
+                value: UnsafeCell::new(MaybeUninit::uninit()),
+            };
+            let chunk: Vec<_> = (0..CHUNK).map(slot).collect();
+            self.chunks[*made].store(chunk.leak().as_mut_ptr(), Ordering::Release);
+            vacant.extend((*made * CHUNK..).take(CHUNK).map(|index| Vacancy(index as u32)));
+            *made += 1;
+        }
+        Ok(vacant.pop_front().expect("a chunk was added"))
+    }
+
+    /// Gives empty slots back.
+    pub(crate) fn recycle(&self, vacancies: impl IntoIterator<Item = Vacancy>) {
+        self.vacant.lock().0.extend(vacancies);
+    }
+
+    /// Stores a value, and returns its key.
+    #[inline]
+    pub(crate) fn fill(&self, Vacancy(key): Vacancy, value: T) -> u32 {
+        let slot = self.slot(key).expect("a vacancy is in a chunk");
+        // SAFETY: the vacancy is the only way to this slot until its stamp is stored.
+        unsafe { (*slot.value.get()).write(value) };
+        slot.stamp.store(key | LIVE, Ordering::Release);
+        key
+    }
+
+    /// The value that has a key. It stays there until it is taken.
+    #[inline]
+    pub(crate) fn get(&self, key: u32) -> Option<NonNull<T>> {
+        // Pairs with the release in `fill`.
+        let slot =
+            self.slot(key).filter(|slot| slot.stamp.load(Ordering::Acquire) == key | LIVE)?;
+        NonNull::new(slot.value.get().cast())
+    }
+
+    /// Removes the value that has a key.
+    ///
+    /// # Safety
+    /// Nothing else may be using or taking that value.
+    #[inline]
+    pub(crate) unsafe fn take(&self, key: u32) -> Option<(T, Vacancy)> {
+        let value = self.get(key)?;
+        self.slot(key)?.stamp.store(0, Ordering::Relaxed);
+        // SAFETY: the slot was live, so it has a value, and the caller is alone with it.
+        Some((unsafe { value.read() }, Vacancy((key + (1 << INDEX_BITS)) & KEY_MASK)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reused_slot_refuses_its_old_key() {
+        static SLOTS: Slots<u8> = Slots::new();
+        let old = SLOTS.fill(SLOTS.reserve().unwrap(), 7);
+        // SAFETY: only this test has the key.
+        let (value, vacancy) = unsafe { SLOTS.take(old) }.unwrap();
+        let new = SLOTS.fill(vacancy, 8);
+        assert_eq!((value, old % (1 << INDEX_BITS)), (7, new % (1 << INDEX_BITS)));
+        assert!(
+            SLOTS.get(old).is_none() && SLOTS.get(new).is_some() && SLOTS.get(KEY_MASK).is_none()
+        );
+    }
+}

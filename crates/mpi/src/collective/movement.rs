@@ -1,0 +1,89 @@
+//! The collectives that move data without combining it.
+
+use weft_engine::Collective as Plan;
+
+use super::{Blocks, Collective, Parts, optional};
+use crate::{Comm, Data, Result, ensure};
+
+/// Fails if the block that a rank would send to itself is also where it would arrive, or is too long.
+fn check_own_block(from: &Data, to: &Data) -> Result<()> {
+    let (sent, room) = (from.len(), to.len());
+    ensure!(
+        sent <= room,
+        Truncate,
+        "this rank sends {sent} bytes to itself, but has room for {room}"
+    );
+    if sent > 0 && from.datatype.id() == to.datatype.id() {
+        from.address.check_distinct(to.address)?;
+    }
+    Ok(())
+}
+
+impl Comm {
+    /// A barrier.
+    pub fn barrier(&self) -> Result<Collective> {
+        self.collective(|| Ok(Plan::Barrier))
+    }
+
+    /// A broadcast from `root`.
+    pub fn broadcast(&self, data: Data, root: i32) -> Result<Collective> {
+        let root = self.root(root)?;
+        self.collective(move || Ok(Plan::Broadcast { root, buffer: data.buffer()? }))
+    }
+
+    /// The root's buffers, with their number, which is zero on other ranks.
+    fn rooted(&self, own: &Option<Data>, blocks: Blocks, root: usize) -> Result<(Parts, usize)> {
+        let peers = if root == self.rank() { self.size() } else { 0 };
+        ensure!(own.is_some() || peers > 0, Buffer, "only the root may give MPI_IN_PLACE");
+        Ok((blocks(peers)?, peers))
+    }
+
+    /// A gather to `root`, whose input may be in place.
+    pub fn gather(&self, input: Option<Data>, outputs: Blocks, root: i32) -> Result<Collective> {
+        let root = self.root(root)?;
+        let (outputs, peers) = self.rooted(&input, outputs, root)?;
+        if let Some(input) = input.as_ref().filter(|_| peers > 0) {
+            check_own_block(input, &outputs.get(root)?)?;
+        }
+        self.collective(move || {
+            Ok(Plan::Gather { root, input: optional(&input)?, outputs: outputs.blocks(peers)? })
+        })
+    }
+
+    /// A scatter from `root`, whose output may be in place.
+    pub fn scatter(&self, inputs: Blocks, output: Option<Data>, root: i32) -> Result<Collective> {
+        let root = self.root(root)?;
+        let (inputs, peers) = self.rooted(&output, inputs, root)?;
+        if let Some(output) = output.as_ref().filter(|_| peers > 0) {
+            check_own_block(&inputs.get(root)?, output)?;
+        }
+        self.collective(move || {
+            Ok(Plan::Scatter { root, inputs: inputs.blocks(peers)?, output: optional(&output)? })
+        })
+    }
+
+    /// A gather to every rank. The input may be in place.
+    pub fn allgather(&self, input: Option<Data>, outputs: Blocks) -> Result<Collective> {
+        let peers = self.size();
+        let outputs = outputs(peers)?;
+        if let Some(input) = &input {
+            check_own_block(input, &outputs.get(self.rank())?)?;
+        }
+        self.collective(move || {
+            Ok(Plan::Allgather { input: optional(&input)?, outputs: outputs.blocks(peers)? })
+        })
+    }
+
+    /// A block from every rank to every rank. The inputs may be in place.
+    pub fn alltoall(&self, inputs: Option<Blocks>, outputs: Blocks) -> Result<Collective> {
+        let peers = self.size();
+        let (inputs, outputs) = (inputs.map(|inputs| inputs(peers)).transpose()?, outputs(peers)?);
+        if let Some(inputs) = &inputs {
+            check_own_block(&inputs.get(self.rank())?, &outputs.get(self.rank())?)?;
+        }
+        self.collective(move || {
+            let inputs = inputs.as_ref().map(|inputs| inputs.blocks(peers)).transpose()?;
+            Ok(Plan::Alltoall { inputs, outputs: outputs.blocks(peers)? })
+        })
+    }
+}

@@ -1,0 +1,141 @@
+//! The collectives that combine data.
+
+use weft_engine::{Collective as Plan, Target};
+
+use super::{Collective, optional};
+use crate::{Address, Comm, Data, Datatype, Error, Op, Result, error};
+
+/// The two buffers of a reduction. `None` is `MPI_IN_PLACE`.
+#[derive(Clone, Copy, Debug)]
+pub struct Operands {
+    /// What this rank contributes.
+    pub input: Option<Address>,
+    /// Where its result goes.
+    pub output: Option<Address>,
+}
+
+/// Whether a rank's own input counts towards its prefix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scan {
+    /// It does.
+    Inclusive,
+    /// It does not.
+    Exclusive,
+}
+
+impl Operands {
+    /// Checks an input of `count` items and an output of `kept`. In place, the output holds the input.
+    fn data(self, count: usize, kept: usize, datatype: &Datatype) -> Result<(Option<Data>, Data)> {
+        let output = self
+            .output
+            .ok_or_else(|| error!(Buffer, "recvbuf is MPI_IN_PLACE, which goes in sendbuf"))?;
+        let Some(input) = self.input else {
+            return Ok((None, Data::new(output, count, datatype)?));
+        };
+        if kept > 0 && datatype.size() > 0 {
+            input.check_distinct(output)?;
+        }
+        Ok((Some(Data::new(input, count, datatype)?), Data::new(output, kept, datatype)?))
+    }
+}
+
+impl Comm {
+    fn reduce_to(
+        &self,
+        to: Target,
+        (input, output): (Option<Data>, Data),
+        op: &Op,
+    ) -> Result<Collective> {
+        let reduction = op.reduction(&output.datatype)?;
+        self.collective(move || {
+            let (to, reduction) = (to.clone(), reduction.clone());
+            Ok(Plan::Reduce { to, input: optional(&input)?, output: output.buffer()?, reduction })
+        })
+    }
+
+    /// A reduction to `root`.
+    pub fn reduce(
+        &self,
+        operands: Operands,
+        count: usize,
+        datatype: &Datatype,
+        op: &Op,
+        root: i32,
+    ) -> Result<Collective> {
+        let root = self.root(root)?;
+        let data = if root == self.rank() {
+            operands.data(count, count, datatype)?
+        } else {
+            let input = operands
+                .input
+                .ok_or_else(|| error!(Buffer, "only the root may give MPI_IN_PLACE"))?;
+            Operands { output: Some(input), ..operands }.data(count, 0, datatype)?
+        };
+        self.reduce_to(Target::Root(root), data, op)
+    }
+
+    /// A reduction to every rank.
+    pub fn allreduce(
+        &self,
+        operands: Operands,
+        count: usize,
+        datatype: &Datatype,
+        op: &Op,
+    ) -> Result<Collective> {
+        self.reduce_to(Target::All, operands.data(count, count, datatype)?, op)
+    }
+
+    /// A reduction of which rank i gets the next `counts[i]` items.
+    pub fn reduce_scatter(
+        &self,
+        operands: Operands,
+        counts: &[usize],
+        datatype: &Datatype,
+        op: &Op,
+    ) -> Result<Collective> {
+        let total = counts.iter().try_fold(0usize, |total, &count| total.checked_add(count));
+        let data =
+            operands.data(total.ok_or_else(Error::overflow)?, counts[self.rank()], datatype)?;
+        self.reduce_to(
+            Target::Scatter(counts.iter().map(|count| count * datatype.size()).collect()),
+            data,
+            op,
+        )
+    }
+
+    /// A reduction of which each rank gets the next `count` items.
+    pub fn reduce_scatter_block(
+        &self,
+        operands: Operands,
+        count: usize,
+        datatype: &Datatype,
+        op: &Op,
+    ) -> Result<Collective> {
+        self.reduce_scatter(operands, &vec![count; self.size()], datatype, op)
+    }
+
+    /// A reduction, for each rank, of the ranks up to it.
+    pub fn scan(
+        &self,
+        operands: Operands,
+        count: usize,
+        datatype: &Datatype,
+        op: &Op,
+        scan: Scan,
+    ) -> Result<Collective> {
+        let exclusive = scan == Scan::Exclusive;
+        // The first rank of an exclusive scan has no result, so its recvbuf may be anything.
+        let unused = exclusive && self.rank() == 0 && operands.input.is_some();
+        let (input, output) = operands.data(count, if unused { 0 } else { count }, datatype)?;
+        let reduction = op.reduction(datatype)?;
+        self.collective(move || {
+            let reduction = reduction.clone();
+            Ok(Plan::Scan {
+                exclusive,
+                input: optional(&input)?,
+                output: output.buffer()?,
+                reduction,
+            })
+        })
+    }
+}

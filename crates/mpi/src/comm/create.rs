@@ -1,0 +1,173 @@
+//! Making communicators from communicators.
+
+use std::sync::Arc;
+
+use weft_engine::{Collective, Envelope, Mode, Pattern};
+
+use super::Context;
+use crate::environment::engine;
+use crate::point::send_tag;
+use crate::request::Task;
+use crate::staging::{Staging, lend};
+use crate::topology::Topology;
+use crate::{Attributed, Comm, Group, Info, Outcome, Request, Result, Status, Tag, Work, ensure};
+
+/// What the members of each part of a split have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SplitType {
+    /// They can share memory.
+    Shared,
+    /// The hardware resource that the info object names.
+    HwGuided,
+    /// Any resource that only some of the ranks share.
+    HwUnguided,
+    /// The hardware resource or process set that the info object names.
+    ResourceGuided,
+}
+
+/// A nonblocking duplication, whose broadcast of the context is under way.
+struct Duplication {
+    broadcast: weft_engine::Request,
+    context: Staging,
+    comm: Comm,
+}
+
+impl Task for Duplication {
+    fn is_complete(&self) -> bool {
+        self.broadcast.is_complete()
+    }
+
+    fn outcome(&self) -> Outcome {
+        // SAFETY: the broadcast is complete, so nothing writes the aligned word any more.
+        self.comm.open(Context(unsafe { self.context.start().cast::<u64>().read() }));
+        Outcome {
+            status: Status::EMPTY,
+            error: self.broadcast.outcome().and_then(|end| Outcome::from(end).error),
+        }
+    }
+}
+
+impl Comm {
+    fn child(&self, group: Group, topology: Option<Arc<Topology>>, context: Context) -> Comm {
+        let child = Comm::new(group, topology, self.handler().get());
+        child.open(context);
+        child
+    }
+
+    /// A communicator over the first `size` ranks, with a topology and no attributes.
+    pub(crate) fn prefix(&self, size: usize, topology: Option<Topology>) -> Result<Option<Comm>> {
+        let context = Context(self.follow(Context::fresh().0)?);
+        let group = || self.group().peers()[..size].iter().copied().collect();
+        Ok((self.rank() < size).then(|| self.child(group(), topology.map(Arc::new), context)))
+    }
+
+    /// A communicator over the same ranks, with a topology and no attributes.
+    pub(crate) fn twin(&self, topology: Option<Topology>) -> Result<Comm> {
+        Ok(self.prefix(self.size(), topology)?.expect("every rank is a member"))
+    }
+
+    /// Starts a duplication. The duplicate can be used once the request is complete.
+    pub fn start_duplicate(&self, hints: Info) -> Result<(Comm, Request)> {
+        let team = &self.channel()?.team;
+        let comm = Comm::new(self.group().clone(), self.0.topology.clone(), self.handler().get());
+        comm.set_hints(&hints);
+        let context = Staging::new(size_of::<u64>())?;
+        // SAFETY: the staging is one aligned word, which no operation uses yet.
+        unsafe { context.start().cast::<u64>().write(Context::fresh().0) };
+        let collective = Collective::Broadcast { root: 0, buffer: context.buffer() };
+        let broadcast = engine().collective(team, team.next_turn(), collective);
+        self.copy_attributes(&comm)?;
+        let work = Work::task(Duplication { broadcast, context, comm: comm.clone() });
+        Ok((comm, Request::new(Some(self.id()), work)))
+    }
+
+    /// A communicator with the same group, topology, handler and copied attributes.
+    pub fn duplicate(&self, hints: Info) -> Result<Comm> {
+        let (comm, request) = self.start_duplicate(hints)?;
+        request.wait().map(|()| comm)
+    }
+
+    fn check_subgroup(&self, group: &Group) -> Result<()> {
+        ensure!(self.group().contains(group), Group, "group has a process that is not in comm");
+        Ok(())
+    }
+
+    /// A communicator over `group`. Every rank calls, and their groups are equal or disjoint.
+    pub fn create(&self, group: &Group) -> Result<Option<Comm>> {
+        self.check_subgroup(group)?;
+        let contexts = self.share(Context::fresh().0)?;
+        Ok(group.rank().map(|_| {
+            let leader = self.group().ranks()[&group.peers()[0]];
+            self.child(group.clone(), None, Context(contexts[leader]))
+        }))
+    }
+
+    /// A communicator over `group`. Only its members call.
+    pub fn create_group(&self, group: &Group, tag: Tag) -> Result<Option<Comm>> {
+        self.check_subgroup(group)?;
+        let (context, tag) = (self.channel()?.context.private(), send_tag("tag", tag)?);
+        let Some(rank) = group.rank() else { return Ok(None) };
+
+        // The leader's context goes down a binary tree. Sources are ranks in the job, which are the same
+        // in every group that may be forming at once.
+        let peers = group.peers();
+        let mut word = [Context::fresh().0];
+        if rank > 0 {
+            let pattern = Pattern { context, source: Some(peers[(rank - 1) / 2]), tag: Some(tag) };
+            lend::<u8, _>(&[], &mut word, |engine, _, word| engine.receive(word, pattern))?;
+        }
+        for &child in peers.iter().skip(2 * rank + 1).take(2) {
+            let envelope = Envelope { context, source: peers[rank], tag };
+            lend::<_, u8>(&word, &mut [], |engine, word, _| {
+                engine.send(word, child, envelope, Mode::Standard)
+            })?;
+        }
+        Ok(Some(self.child(group.clone(), None, Context(word[0]))))
+    }
+
+    /// A communicator for each colour, ordered by key and then by rank.
+    pub fn split(&self, color: Option<i32>, key: i32) -> Result<Option<Comm>> {
+        if let Some(color) = color {
+            ensure!(color >= 0, Arg, "color is {color}, but must be MPI_UNDEFINED or at least 0");
+        }
+        self.split_with(color, key, None)
+    }
+
+    pub(crate) fn split_with(
+        &self,
+        color: Option<i32>,
+        key: i32,
+        topology: Option<Topology>,
+    ) -> Result<Option<Comm>> {
+        let offers =
+            self.share([color.map_or(-1, i64::from), key.into(), Context::fresh().0 as i64])?;
+        let Some(color) = color else { return Ok(None) };
+        let mut ranks: Vec<usize> =
+            (0..self.size()).filter(|&rank| offers[rank][0] == color.into()).collect();
+        ranks.sort_by_key(|&rank| offers[rank][1]);
+        let group = ranks.iter().map(|&rank| self.group().peers()[rank]).collect();
+        Ok(Some(self.child(group, topology.map(Arc::new), Context(offers[ranks[0]][2] as u64))))
+    }
+
+    /// Splits by what the ranks share. The node is the only resource that Weft knows.
+    pub fn split_type(
+        &self,
+        kind: Option<SplitType>,
+        key: i32,
+        info: &Info,
+    ) -> Result<Option<Comm>> {
+        let peers = self.group().peers();
+        let is_near = |&peer| peer == engine().rank() || engine().shares_node(peer);
+        let by_node = match kind {
+            Some(SplitType::Shared) => true,
+            Some(SplitType::HwGuided | SplitType::ResourceGuided) => {
+                info.get("mpi_hw_resource_type").is_some_and(|name| name == "mpi_shared_memory")
+            }
+            Some(SplitType::HwUnguided) => !peers.iter().all(is_near),
+            None => false,
+        };
+        let color = peers.iter().position(is_near).filter(|_| by_node);
+        let comm = self.split(color.map(|rank| rank as i32), key)?;
+        Ok(comm.inspect(|comm| comm.set_hints(info)))
+    }
+}

@@ -1,0 +1,127 @@
+//! User buffers.
+
+use weft_engine::Buffer;
+use weft_layout::Layout;
+
+use crate::{Datatype, Error, Result, ensure};
+
+/// Where a user's buffer starts, in any kind of memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Address {
+    base: usize,
+    name: &'static str,
+}
+
+impl Address {
+    /// An address, with the name of the argument that gave it.
+    ///
+    /// # Safety
+    /// Whatever a call describes relative to `base` must be memory that the call may read or write, as
+    /// its meaning requires, and the program must leave it alone until the operation is complete.
+    #[inline]
+    pub unsafe fn new(base: *const u8, name: &'static str) -> Address {
+        Address { base: base as usize, name }
+    }
+
+    /// The address as a number.
+    pub fn value(self) -> usize {
+        self.base
+    }
+
+    pub(crate) fn offset(self, bytes: isize) -> Address {
+        Address { base: self.base.wrapping_add_signed(bytes), ..self }
+    }
+
+    /// Catches a null pointer. It is `MPI_BOTTOM` if the layout's addresses are absolute, but then
+    /// they cannot fall in the first page, which is never mapped.
+    #[inline]
+    pub(crate) fn check(self, start: isize, len: usize) -> Result<()> {
+        const PAGE: isize = 4096;
+        ensure!(
+            self.base != 0 || len == 0 || start >= PAGE,
+            Buffer,
+            "{} is a null pointer",
+            self.name
+        );
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn buffer(self, layout: Layout) -> Result<Buffer> {
+        // SAFETY: whoever made the address vouched for all that a call describes relative to it.
+        unsafe { Buffer::new(self.base as *const u8, layout) }
+            .map_err(|error| Error::from(error).about(self.name))
+    }
+
+    /// Fails if the two buffers are the same memory. MPI has `MPI_IN_PLACE` for that.
+    pub(crate) fn check_distinct(self, other: Address) -> Result<()> {
+        let (one, two) = (self.name, other.name);
+        ensure!(
+            self.base != other.base || self.base == 0,
+            Buffer,
+            "{one} and {two} are the same memory; give MPI_IN_PLACE for one of them"
+        );
+        Ok(())
+    }
+}
+
+/// A number of items of a committed datatype, at an address.
+#[derive(Clone)]
+pub struct Data {
+    pub(crate) address: Address,
+    pub(crate) count: usize,
+    pub(crate) datatype: Datatype,
+}
+
+impl Data {
+    /// Describes a buffer.
+    #[inline]
+    pub fn new(address: Address, count: usize, datatype: &Datatype) -> Result<Data> {
+        datatype.check_committed()?;
+        let len = count.checked_mul(datatype.size()).ok_or_else(Error::overflow)?;
+        if address.base == 0 {
+            address.check(datatype.true_extent().0, len)?;
+        }
+        Ok(Data { address, count, datatype: datatype.clone() })
+    }
+
+    /// A buffer of no bytes.
+    pub fn nothing() -> Data {
+        let datatype = Datatype::named(crate::Basic::Byte).clone();
+        Data { address: Address { base: 0, name: "nothing" }, count: 0, datatype }
+    }
+
+    /// Describes a buffer that starts some bytes from an address.
+    pub fn displaced(
+        address: Address,
+        bytes: isize,
+        count: usize,
+        datatype: &Datatype,
+    ) -> Result<Data> {
+        // A displacement from MPI_BOTTOM is an absolute address, so the check for null comes after it.
+        let len = count.checked_mul(datatype.size()).ok_or_else(Error::overflow)?;
+        address.check(bytes.saturating_add(datatype.true_extent().0), len)?;
+        Data::new(address.offset(bytes), count, datatype)
+    }
+
+    /// This buffer and those of the same size that follow it, `times` in all.
+    pub fn repeated(&self, times: usize) -> Result<Data> {
+        Data::new(
+            self.address,
+            self.count.checked_mul(times).ok_or_else(Error::overflow)?,
+            &self.datatype,
+        )
+    }
+
+    /// Its packed bytes.
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.count * self.datatype.size()
+    }
+
+    /// The buffer as the engine takes it. Its memory is classified anew each time.
+    #[inline]
+    pub(crate) fn buffer(&self) -> Result<Buffer> {
+        self.address.buffer(self.datatype.layout_of(self.count)?)
+    }
+}

@@ -1,0 +1,90 @@
+//! Info objects: ordered lists of keys and values.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::{Result, ensure, environment, error};
+
+/// An info object. Clones share their contents.
+#[derive(Clone, Debug, Default)]
+pub struct Info(Arc<Mutex<Vec<(String, String)>>>);
+
+impl Info {
+    /// How the process was started, as far as it is known.
+    pub fn of_environment() -> Info {
+        let info = Info::default();
+        let line = std::fs::read("/proc/self/cmdline").unwrap_or_default();
+        let line = String::from_utf8_lossy(&line);
+        let mut words = line.split_terminator('\0');
+        if let Some(command) = words.next() {
+            info.set("command", command);
+            let arguments = words.collect::<Vec<_>>().join(" ");
+            if !arguments.is_empty() {
+                info.set("argv", &arguments);
+            }
+        }
+        if let Ok(world) = crate::Comm::world() {
+            info.set("maxprocs", &world.size().to_string());
+        }
+        info.set("host", &environment::processor_name());
+        info.set("arch", std::env::consts::ARCH);
+        if let Ok(folder) = std::env::current_dir() {
+            info.set("wdir", &folder.to_string_lossy());
+        }
+        info
+    }
+
+    /// An independent copy.
+    pub fn duplicate(&self) -> Info {
+        Info(Arc::new(Mutex::new(self.0.lock().clone())))
+    }
+
+    /// The value under a key.
+    pub fn get(&self, key: &str) -> Option<String> {
+        self.0.lock().iter().find(|entry| entry.0 == key).map(|entry| entry.1.clone())
+    }
+
+    /// The length in bytes of the value under a key.
+    pub fn value_len(&self, key: &str) -> Option<usize> {
+        self.get(key).map(|value| value.len())
+    }
+
+    /// Sets the value under a key. A key that exists keeps its place.
+    pub fn set(&self, key: &str, value: &str) {
+        let mut entries = self.0.lock();
+        match entries.iter_mut().find(|entry| entry.0 == key) {
+            Some(entry) => value.clone_into(&mut entry.1),
+            None => entries.push((key.to_owned(), value.to_owned())),
+        }
+    }
+
+    /// Removes a key, which must exist.
+    pub fn delete(&self, key: &str) -> Result<()> {
+        let mut entries = self.0.lock();
+        let place = entries.iter().position(|entry| entry.0 == key);
+        entries.remove(place.ok_or_else(|| error!(InfoNokey, "info has no key \"{key}\""))?);
+        Ok(())
+    }
+
+    /// The number of keys.
+    pub fn key_count(&self) -> usize {
+        self.0.lock().len()
+    }
+
+    /// The key at a place.
+    pub fn key(&self, n: usize) -> Result<String> {
+        let entries = self.0.lock();
+        ensure!(n < entries.len(), Arg, "n is {n}, but info has {} keys", entries.len());
+        Ok(entries[n].0.clone())
+    }
+
+    /// Takes over the values that `given` has under any of `keys`.
+    pub(crate) fn adopt(&self, given: &Info, keys: &[&str]) {
+        for key in keys {
+            if let Some(value) = given.get(key) {
+                self.set(key, &value);
+            }
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Buffered sends.
+//!
+//! An attached buffer is a budget. The copies themselves live on the heap, so the buffer never
+//! fragments, and its own memory is never touched, whatever kind it is.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{Route, SendMode};
+use crate::request::Task;
+use crate::staging::Staging;
+use crate::{Comm, Data, Operation, Outcome, Post, Rank, Request, Result, Status, Tag, Work};
+use crate::{ensure, environment, error};
+
+/// What a program attaches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attachment {
+    /// Its own memory.
+    Memory {
+        /// Where that starts.
+        address: usize,
+        /// Its bytes.
+        size: usize,
+    },
+    /// As much as is needed.
+    Automatic,
+}
+
+/// The buffer of the process or of a communicator.
+#[derive(Default)]
+pub struct SendBuffer(Mutex<Contents>);
+
+#[derive(Default)]
+struct Contents {
+    attachment: Option<Attachment>,
+    /// Bytes of the sends below, and of those being copied.
+    used: usize,
+    sends: Vec<(usize, Arc<Work>)>,
+}
+
+impl Contents {
+    fn reclaim(&mut self) {
+        let done = self.sends.extract_if(.., |(_, send)| send.is_complete());
+        self.used -= done.map(|(len, _)| len).sum::<usize>();
+    }
+}
+
+/// The sends that a flush waits for.
+struct Flush {
+    sends: Vec<Arc<Work>>,
+}
+
+impl Task for Flush {
+    fn is_complete(&self) -> bool {
+        self.sends.iter().all(|send| send.is_complete())
+    }
+
+    fn outcome(&self) -> Outcome {
+        Outcome {
+            status: Status::EMPTY,
+            error: self.sends.iter().find_map(|send| send.outcome().error),
+        }
+    }
+}
+
+impl SendBuffer {
+    /// The buffer for communicators that have none of their own.
+    pub fn of_process() -> &'static SendBuffer {
+        static BUFFER: SendBuffer =
+            SendBuffer(Mutex::new(Contents { attachment: None, used: 0, sends: Vec::new() }));
+        &BUFFER
+    }
+
+    /// Gives it room.
+    pub fn attach(&self, attachment: Attachment) -> Result<()> {
+        let mut contents = self.0.lock();
+        ensure!(
+            contents.attachment.is_none(),
+            Buffer,
+            "a buffer is attached already; detach it first"
+        );
+        contents.attachment = Some(attachment);
+        Ok(())
+    }
+
+    /// Waits until its messages are sent, and takes its room away.
+    pub fn detach(&self) -> Result<Option<Attachment>> {
+        self.flush().wait()?;
+        let mut contents = self.0.lock();
+        contents.reclaim();
+        Ok(contents.attachment.take())
+    }
+
+    /// A request that completes when the messages now in it are sent.
+    pub fn flush(&self) -> Request {
+        let sends = self.0.lock().sends.iter().map(|(_, send)| send.clone()).collect();
+        Request::new(None, Work::task(Flush { sends }))
+    }
+
+    fn reserve(&self, len: usize) -> Result<()> {
+        let mut contents = self.0.lock();
+        contents.reclaim();
+        let free = match contents.attachment {
+            Some(Attachment::Memory { size, .. }) => size.saturating_sub(contents.used),
+            Some(Attachment::Automatic) => usize::MAX,
+            None => {
+                return Err(error!(Buffer, "no buffer is attached; call MPI_Buffer_attach first"));
+            }
+        };
+        ensure!(
+            len <= free,
+            Buffer,
+            "the message has {len} bytes, but the attached buffer has {free} free"
+        );
+        contents.used += len;
+        Ok(())
+    }
+
+    fn send(&self, route: Route, data: &Data) -> Result<()> {
+        let len = data.len();
+        self.reserve(len).or_else(|_| {
+            environment::progress();
+            self.reserve(len)
+        })?;
+        let sent =
+            route.post(SendMode::Standard, || Ok(Staging::copy_of(data.buffer()?)?.buffer()));
+        let mut contents = self.0.lock();
+        match sent {
+            Ok(send) => contents.sends.push((len, Arc::new(send))),
+            Err(error) => {
+                contents.used -= len;
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Comm {
+    /// A send that copies its data and is then complete.
+    pub fn send_buffered(
+        &self,
+        data: Data,
+        dest: Rank,
+        tag: Tag,
+    ) -> Result<Operation<impl Post + use<>>> {
+        let (route, comm) = (self.route(dest, "tag", tag)?, self.clone());
+        let post = move || {
+            if route.0.is_some() {
+                let has_own = comm.send_buffer().0.lock().attachment.is_some();
+                if has_own { comm.send_buffer() } else { SendBuffer::of_process() }
+                    .send(route, &data)?;
+            }
+            Ok(Work::done(Status::EMPTY))
+        };
+        Ok(Operation { owner: self.id(), post })
+    }
+}

@@ -1,0 +1,104 @@
+//! An operation in flight.
+
+use super::general::General;
+use crate::environment::{self, engine};
+use crate::{Outcome, Result, Status, error};
+
+/// An operation that is more than one request to the engine.
+pub(crate) trait Task: Send + Sync {
+    fn is_complete(&self) -> bool;
+
+    /// How it ended, once it is complete.
+    fn outcome(&self) -> Outcome;
+
+    fn cancel(&self) -> Result<()> {
+        Err(error!(Request, "request is of a kind that cannot be cancelled"))
+    }
+}
+
+/// An operation in flight.
+pub struct Work(pub(crate) State);
+
+pub(crate) enum State {
+    Idle,
+    Done(Status),
+    Send(weft_engine::Request),
+    Receive(weft_engine::Request),
+    Collective(weft_engine::Request),
+    Task(Box<dyn Task>),
+    General(Box<General>),
+}
+
+impl Work {
+    #[inline]
+    pub(crate) fn done(status: Status) -> Work {
+        Work(State::Done(status))
+    }
+
+    pub(crate) fn task(task: impl Task + 'static) -> Work {
+        Work(State::Task(Box::new(task)))
+    }
+
+    #[inline]
+    pub(crate) fn is_complete(&self) -> bool {
+        match &self.0 {
+            State::Idle | State::Done(_) => true,
+            State::Send(request) | State::Receive(request) | State::Collective(request) => {
+                request.is_complete()
+            }
+            State::Task(task) => task.is_complete(),
+            State::General(general) => general.is_complete(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn outcome(&self) -> Outcome {
+        let ended =
+            |request: &weft_engine::Request| request.outcome().expect("the request is complete");
+        match &self.0 {
+            State::Idle => Status::EMPTY.into(),
+            State::Done(status) => (*status).into(),
+            State::Receive(request) => ended(request).into(),
+            State::Send(request) | State::Collective(request) => without_envelope(ended(request)),
+            State::Task(task) => task.outcome(),
+            State::General(general) => general.query(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn wait(self) -> Outcome {
+        match self.0 {
+            State::Receive(request) => engine().wait(request).into(),
+            State::Send(request) | State::Collective(request) => {
+                without_envelope(engine().wait(request))
+            }
+            _ => self.wait_for_task(),
+        }
+    }
+
+    fn wait_for_task(self) -> Outcome {
+        if !self.is_complete() {
+            environment::wait_until(|| self.is_complete());
+        }
+        self.outcome()
+    }
+
+    pub(crate) fn cancel(&self) -> Result<()> {
+        match &self.0 {
+            State::Idle | State::Done(_) => {}
+            State::Send(request) | State::Receive(request) => engine().cancel(request),
+            State::Collective(_) => {
+                return Err(error!(Request, "request is a collective, which cannot be cancelled"));
+            }
+            State::Task(task) => task.cancel()?,
+            State::General(general) => general.cancel()?,
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn without_envelope(outcome: weft_engine::Outcome) -> Outcome {
+    let Outcome { status, error } = outcome.into();
+    Outcome { status: Status { cancelled: status.cancelled, ..Status::EMPTY }, error }
+}
