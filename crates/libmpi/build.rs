@@ -5,7 +5,9 @@ use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    fs::write(folder.join("entry_points.rs"), weft_api::entry_points())?;
+    let mut source = weft_api::entry_points();
+    source.extend(cfg!(feature = "placeholders").then(weft_api::placeholders));
+    fs::write(folder.join("entry_points.rs"), source)?;
     fs::write(folder.join("constants.rs"), weft_api::mpich_source())?;
 
     // Clients unload the library after probing it, which must not take its threads' code away. Only

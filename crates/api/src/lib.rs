@@ -36,7 +36,7 @@ mod kind;
 mod table;
 
 pub use constants::{Constant, Family, Section, mpich_constants, mpich_source};
-pub use entry::entry_points;
+pub use entry::{entry_points, placeholders};
 pub use header::headers;
 pub use kind::{Direction, Parameter, Slot};
-pub use table::{Form, Function, functions};
+pub use table::{Form, Function, absent_functions, functions};

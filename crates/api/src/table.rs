@@ -133,3 +133,9 @@ pub fn functions() -> Vec<Function> {
     }
     functions
 }
+
+/// The names of the functions that Weft lacks and that some clients cannot be loaded without.
+pub fn absent_functions() -> Vec<&'static str> {
+    let lines = include_str!("../table/absent.names").lines().filter(|line| !line.starts_with('#'));
+    lines.flat_map(str::split_whitespace).collect()
+}
