@@ -217,9 +217,14 @@ fn libraries_loaded() -> u64 {
     count
 }
 
+/// Whether the application has loaded a driver by now.
+pub fn driver_is_loaded() -> bool {
+    Driver::get().is_some()
+}
+
 /// Whether this machine has a driver that Weft can use. It is not initialised, and does not stay loaded.
 pub fn driver_is_installed() -> bool {
-    if Driver::get().is_some() {
+    if driver_is_loaded() {
         return true;
     }
     // SAFETY: the driver does nothing until cuInit, and no entry point is kept past the dlclose.

@@ -15,7 +15,7 @@ mod share;
 
 pub use context::{Context, ContextId, Uuid};
 pub use copies::{CopyQueue, Direction};
-pub use driver::{Error, driver_is_installed};
+pub use driver::{Error, driver_is_installed, driver_is_loaded};
 pub use gate::{Busy, Gate};
 pub use kernels::{Kernels, MAX_FOLD_OPERANDS};
 pub use pending::{Fate, Pending};

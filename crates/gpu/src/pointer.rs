@@ -1,5 +1,6 @@
 //! What kind of memory an address points to.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::ops::Range;
 use std::ptr;
@@ -43,6 +44,11 @@ pub struct Allocation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct InCallback;
 
+thread_local! {
+    /// The driver has answered this thread. It runs callbacks on threads of its own, so one probe does.
+    static IS_ORDINARY: Cell<bool> = const { Cell::new(false) };
+}
+
 // CUpointer_attribute
 const CONTEXT: c_int = 1;
 const MEMORY_TYPE: c_int = 2;
@@ -73,7 +79,10 @@ fn attributes<const N: usize>(
         (driver.cuPointerGetAttributes)(N as u32, names.as_ptr(), places.as_ptr(), address)
     } {
         SUCCESS => Ok(values),
-        NOT_PERMITTED => Err(InCallback),
+        NOT_PERMITTED => {
+            IS_ORDINARY.set(false);
+            Err(InCallback)
+        }
         _ => Ok([0; N]),
     }
 }
@@ -128,7 +137,12 @@ pub(crate) fn buffer_id(driver: &Driver, address: usize) -> u64 {
 /// the driver, when there is also nothing that the driver could refuse.
 #[inline]
 pub fn in_callback() -> bool {
-    let mut context = ptr::null_mut();
-    // SAFETY: `context` is a valid place for the result.
-    Driver::known().is_some_and(|d| unsafe { (d.cuCtxGetCurrent)(&mut context) } == NOT_PERMITTED)
+    Driver::known().is_some_and(|driver| {
+        !IS_ORDINARY.get() && {
+            let mut context = ptr::null_mut();
+            // SAFETY: `context` is a valid place for the result.
+            IS_ORDINARY.set(unsafe { (driver.cuCtxGetCurrent)(&mut context) } != NOT_PERMITTED);
+            !IS_ORDINARY.get()
+        }
+    })
 }

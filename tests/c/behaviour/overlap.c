@@ -30,11 +30,14 @@ static void resident_kernel(void) {
         pattern_write(rows, 99);
         CU(cuCtxSynchronize());
         MPI_Barrier(WORLD);
-        spin_launch(spin, has_word("full"), stream);
+        /* Under MPS two kernels that each fill the GPU cannot both be resident. */
+        bool spins = rank == 0 || !has_word("first-rank");
+        if (spins) spin_launch(spin, has_word("full"), stream);
         pass_on(out, in);
         MPI_Sendrecv(out.at, 1, halves, next, 0, rows.at, 1, halves, previous, 0, WORLD, MPI_STATUS_IGNORE);
         MPI_Allreduce(out.at, sums.at, size / 4, MPI_UINT32_T, MPI_SUM, WORLD);
-        if (!spin_release(spin, stream)) FAIL("%zu bytes waited for the kernel that waited for them", size);
+        if (spins && !spin_release(spin, stream))
+            FAIL("%zu bytes waited for the kernel that waited for them", size);
         CHECK_PATTERN(in, previous);
         uint32_t *strided = words_of(rows), *summed = words_of(sums);
         for (size_t i = 0; i < size / 4; i++) {

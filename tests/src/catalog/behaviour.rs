@@ -72,7 +72,7 @@ fn overlap() -> Vec<Case> {
         resident("device late own-stream"),
         resident("pool full late own-stream"),
         resident("virtual full"),
-        full("mps").with(MPS),
+        variant(2, "overlap resident-kernel device full warm first-rank", "mps").with(MPS),
         full("two-gpus").with(TWO_GPUS),
         variant(2, "overlap resident-kernel device late own-stream", "old-driver")
             .on(Driver::OldStandin),

@@ -38,7 +38,10 @@ pub(super) fn cases() -> Vec<Case> {
             .work("kernel", false)
             .work("copy-engine", true),
         device("rejected-ptx", "host-staged").with(NO_PTX).work("kernel", false),
-        device("old-driver", "mapped").on(Driver::OldStandin).work("kernel", true),
+        device("old-driver", "gpu-staged")
+            .on(Driver::OldStandin)
+            .with(TWO_GPUS)
+            .work("kernel", true),
         device("mps", "mapped").with(MPS).work("delegated", false),
         device("hidden-peers-apart", "host-staged").with(HIDDEN_APART),
     ];

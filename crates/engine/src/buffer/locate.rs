@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use weft_gpu::{Allocation, BLOCK, InCallback, classify};
-use weft_layout::Layout;
+use weft_gpu::{Allocation, BLOCK, InCallback, classify, driver_is_loaded};
+use weft_layout::{Layout, Tile};
 
 use super::{GpuMemory, Home};
 use crate::error::{Error, ErrorKind, Result};
@@ -23,7 +23,9 @@ pub(super) fn home(base: usize, layout: &Layout) -> Result<Home> {
     let span = span(base, layout);
     match classify(span.start) {
         Err(InCallback) => Ok(Home::Unknown),
-        Ok(None) if layout.as_block().is_some() || is_all_host(&span, layout) => Ok(Home::Host),
+        Ok(None) if layout.as_block().is_some() || is_all_host(base, layout, &span) => {
+            Ok(Home::Host)
+        }
         Ok(Some(allocation)) if reach(&allocation, &span) == span.end => {
             Ok(GpuMemory::home(allocation, false))
         }
@@ -40,14 +42,28 @@ fn later_blocks(span: &Range<usize>) -> impl ExactSizeIterator<Item = usize> {
     ((span.start | (BLOCK - 1)).saturating_add(1)..span.end).step_by(BLOCK)
 }
 
-/// Whether a layout that starts in host memory is sure to stay there. Where its runs lie far apart it
-/// is cheaper to ask about each of them, and this says no.
-fn is_all_host(span: &Range<usize>, layout: &Layout) -> bool {
-    let mut blocks = later_blocks(span);
-    blocks.len() == 0
-        || (blocks.len() <= layout.run_count()
-            && blocks.all(|block| allocation_at(block).is_none())
-            && allocation_at(span.end - 1).is_none())
+/// Whether a layout whose lowest byte is in host memory stays there. It asks about one byte in each
+/// block that the layout touches: an untouched one could lie between two GPU allocations.
+fn is_all_host(base: usize, layout: &Layout, span: &Range<usize>) -> bool {
+    if later_blocks(span).len() == 0 || !driver_is_loaded() {
+        return true;
+    }
+    let mut host_blocks = [span.start / BLOCK; 64];
+    let mut is_host = |address: usize| {
+        let remembered = &mut host_blocks[address / BLOCK % 64];
+        std::mem::replace(remembered, address / BLOCK) == address / BLOCK
+            || allocation_at(address).is_none()
+    };
+    layout.tiles(0..layout.size()).all(|Tile { offset, pitch, rows, .. }| {
+        let (first, mut row) = (base.wrapping_add_signed(offset), 0);
+        while row + 1 < rows {
+            if !is_host(first + row * pitch) {
+                return false;
+            }
+            row += (BLOCK - (first + row * pitch) % BLOCK).div_ceil(pitch);
+        }
+        is_host(first + (rows - 1) * pitch)
+    })
 }
 
 /// How far into `span` the memory of `allocation` goes. A virtual range may have unmapped holes.

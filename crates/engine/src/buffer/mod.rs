@@ -118,7 +118,16 @@ impl Buffer {
         if range.is_empty() {
             return Buffer::empty();
         }
-        Buffer { start: self.start + range.start, len: range.len(), ..self.clone() }
+        let mut window =
+            Buffer { start: self.start + range.start, len: range.len(), ..self.clone() };
+        if let Home::Mixed(regions) = &self.home {
+            let (region, home) =
+                &regions[regions.partition_point(|(region, _)| region.end <= window.start)];
+            if window.start + window.len <= region.end {
+                window.home = home.clone();
+            }
+        }
+        window
     }
 
     /// Keeps `owner` alive for as long as any operation uses the buffer.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::route::{Facts, Memory, Route, choose};
 use super::wire::{Note, Offer, Source, Staged};
 use crate::core::Core;
-use crate::error::{Failure, Result};
+use crate::error::{Error, Failure, Result};
 use crate::gpu::{End, Gpu, Remote, Work};
 use crate::report::Counter;
 use crate::task::{each, pieces};
@@ -29,7 +29,9 @@ impl Core {
         target: &Buffer,
     ) -> Result<()> {
         let len = target.len();
-        if peer == self.node.rank {
+        if let Source::Lost(error) = &offer.source {
+            return Err(Error::new(error.kind, format!("at the sender, {error}")));
+        } else if peer == self.node.rank {
             self.report.count(Counter::Local, len);
             let source = self.receiving.own_offers.borrow()[&offer.mailbox].window(0..len);
             return self.copy(&source, target).await;

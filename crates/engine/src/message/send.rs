@@ -3,10 +3,10 @@
 use super::wire::{EAGER, OFFER, Offer, Source, encode};
 use super::{EAGER_LIMIT, Envelope, Mode};
 use crate::core::Core;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::node::Place;
 use crate::request::Whereabouts;
-use crate::{Buffer, Outcome, Peer, Request, Status};
+use crate::{Buffer, Peer, Request, Status};
 
 impl Core {
     #[inline]
@@ -50,18 +50,15 @@ impl Core {
         let request = self.start(async move {
             match self.describe_source(&buffer, to, address).await {
                 Ok(source) => {
-                    let body = encode(&Offer { len: buffer.len(), mailbox: address, source });
-                    place
-                        .push(&self.tasks, OFFER, envelope.head(), body.len(), |out| {
-                            out.copy_from_slice(&body)
-                        })
-                        .await;
+                    self.offer(
+                        place,
+                        envelope,
+                        Offer { len: buffer.len(), mailbox: address, source },
+                    )
+                    .await;
                     self.serve(&buffer, to, envelope, mailbox).await
                 }
-                Err(error) => {
-                    place.leave(&self.tasks).await;
-                    Outcome::from(Err(error))
-                }
+                Err(error) => self.send_failure(place, envelope, error).await.into(),
             }
         });
         request.set_whereabouts(Whereabouts::Offered(address));
@@ -79,14 +76,29 @@ impl Core {
         if !buffer.is_host() {
             match Box::pin(self.copy_to_scratch(&buffer)).await {
                 Ok(scratch) => (buffer, _copy) = (scratch.buffer().clone(), scratch),
-                Err(error) => {
-                    place.leave(&self.tasks).await;
-                    return Err(error);
-                }
+                Err(error) => return self.send_failure(place, envelope, error).await,
             }
         }
         place.push(&self.tasks, EAGER, envelope.head(), buffer.len(), |out| buffer.pack(out)).await;
         Ok(())
+    }
+
+    async fn offer(&self, place: Place<'_>, envelope: Envelope, offer: Offer) {
+        let body = encode(&offer);
+        place
+            .push(&self.tasks, OFFER, envelope.head(), body.len(), |out| out.copy_from_slice(&body))
+            .await;
+    }
+
+    /// A payload that cannot be read fails its receive too, which would otherwise wait for ever.
+    async fn send_failure(&self, place: Place<'_>, envelope: Envelope, error: Error) -> Result<()> {
+        let offer = Offer {
+            len: 0,
+            mailbox: self.mail.open().address(),
+            source: Source::Lost(error.clone()),
+        };
+        self.offer(place, envelope, offer).await;
+        Err(error)
     }
 
     async fn describe_source(

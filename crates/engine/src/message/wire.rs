@@ -39,6 +39,8 @@ pub(super) enum Source {
     Gpu { device: Uuid, has_kernels: bool, exported: Option<Remote> },
     /// Where only its sender can get at it.
     Elsewhere,
+    /// Nowhere: the send has failed.
+    Lost(Error),
 }
 
 /// From one task to another. `reply` is the mailbox for the answer.

@@ -91,7 +91,7 @@ impl Link {
 
 impl Place<'_> {
     /// Waits until all earlier messages have gone.
-    pub(crate) fn turn(&self, tasks: &Tasks) -> impl Future<Output = ()> {
+    fn turn(&self, tasks: &Tasks) -> impl Future<Output = ()> {
         poll_fn(|_| match (self.number - self.link.served.get()) as usize {
             0 => Poll::Ready(()),
             ahead => {
@@ -112,12 +112,6 @@ impl Place<'_> {
     ) {
         self.turn(tasks).await;
         tasks.until(|| self.link.try_push(kind, head, len, &fill)).await;
-        self.leave(tasks).await;
-    }
-
-    /// Lets the next message go, with none sent from this place.
-    pub(crate) async fn leave(self, tasks: &Tasks) {
-        self.turn(tasks).await;
         let mut line = self.link.line.borrow_mut();
         line.pop_front();
         self.link.served.set(self.number + 1);
