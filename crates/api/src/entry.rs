@@ -12,18 +12,26 @@ fn arguments(parameter: &Parameter) -> String {
     slots.collect::<Vec<_>>().join(", ")
 }
 
+/// The `Space` of a parameter that is the handle of a lasting object.
+fn space(parameter: &Parameter) -> Option<&'static str> {
+    Some(match parameter.kind.as_str() {
+        "comm" | "anycomm" => "Comm",
+        "file" | "anyfile" => "File",
+        "group" => "Group",
+        "type" => "Datatype",
+        "win" | "anywin" => "Window",
+        _ => return None,
+    })
+}
+
 /// An expression for the object whose error handler hears of a failure.
 fn blame(function: &Function) -> String {
     if function.flags.contains('f') {
         return "Blame::File(Abi::null(Space::File))".to_owned();
     }
     let blame = |parameter: &Parameter| {
-        let variant = match parameter.kind.as_str() {
-            "comm" => "Comm",
-            "file" | "anyfile" => "File",
-            "win" => "Window",
-            _ => return None,
-        };
+        let variant =
+            space(parameter).filter(|space| ["Comm", "File", "Window"].contains(space))?;
         match parameter.direction {
             Direction::In => Some(format!("Blame::{variant}({} as isize)", parameter.name())),
             Direction::Free => Some(format!("Blame::{variant}(peek({}))", parameter.name())),
@@ -47,7 +55,14 @@ fn prologue(parameter: &Parameter) -> String {
         (Direction::Out, Some(length)) => {
             format!("let {name}_place = Places::new({arguments}, {length});")
         }
-        (Direction::Out | Direction::Found, _) => place,
+        // A constructor that fails leaves a null handle.
+        (Direction::Out, None) => match space(parameter) {
+            Some(space) => {
+                format!("{place} {name}_place.set(Int::narrow(Abi::null(Space::{space})));")
+            }
+            None => place,
+        },
+        (Direction::Found, _) => place,
         (Direction::InOut | Direction::Free, None) => {
             format!("{place} let {name} = abi.{reader}({name}_place.get())?;")
         }
@@ -166,7 +181,8 @@ pub fn placeholders() -> String {
             parameters: Vec::new(),
             returns: None,
             flags: "a".to_owned(),
-            call: r#"Err(error!(UnsupportedOperation, "Weft does not implement this function"))?"#.to_owned(),
+            call: r#"Err(error!(UnsupportedOperation, "Weft does not implement this function"))?"#
+                .to_owned(),
         })
     };
     absent_functions().into_iter().map(placeholder).collect()

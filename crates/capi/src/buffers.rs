@@ -58,7 +58,7 @@ impl<A: Abi> Binding<A> {
     }
 
     /// Reads where a buffer starts.
-    #[inline]
+    #[inline(always)]
     pub fn address(self, arg: Arg<impl Pointer>) -> Result<Address> {
         ensure!(!self.is_in_place(arg.value), Buffer, "{} cannot be MPI_IN_PLACE", arg.name);
         // SAFETY: `Arg::new` was promised what the standard demands of a buffer, which is what this needs.
@@ -72,16 +72,26 @@ impl<A: Abi> Binding<A> {
         if unused { Ok(Datatype::named(Basic::Byte)) } else { self.committed(arg) }
     }
 
+    /// Reads a buffer, for a call that is done with its datatype when it returns.
+    #[inline(always)]
+    pub fn brief_data(
+        self,
+        buffer: Arg<impl Pointer>,
+        count: Arg<impl Int>,
+        datatype: Arg<A::Handle>,
+    ) -> Result<Data<&'static Datatype>> {
+        let count = self.count(count)?;
+        Data::borrowing(self.address(buffer)?, count, self.item_type(count, datatype)?)
+    }
+
     /// Reads a buffer.
-    #[inline]
     pub fn data(
         self,
         buffer: Arg<impl Pointer>,
         count: Arg<impl Int>,
         datatype: Arg<A::Handle>,
     ) -> Result<Data> {
-        let count = self.count(count)?;
-        Data::new(self.address(buffer)?, count, self.item_type(count, datatype)?)
+        Ok(self.brief_data(buffer, count, datatype)?.owned())
     }
 
     /// Reads the two buffers of a reduction.

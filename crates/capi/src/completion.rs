@@ -59,7 +59,7 @@ impl<A: Abi> Binding<A> {
 
 impl<A: Abi> Requests<A> {
     /// The request at an index, if it is active. One that the array has twice is gone the second time.
-    #[inline]
+    #[inline(always)]
     fn active(&self, index: usize) -> Option<Live> {
         self.abi.active(self.handles.item(index).ok()?).ok()?
     }
@@ -73,7 +73,7 @@ impl<A: Abi> Requests<A> {
         (0..self.len).find_map(|index| Some((index, self.complete(index)?)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn conclude(&self, look: Look, index: usize, live: Live) -> Result<Outcome> {
         if look == Look::Peek {
             return Ok(live.get().outcome());
@@ -84,7 +84,7 @@ impl<A: Abi> Requests<A> {
     }
 
     /// Stores the outcome of request `index` as status `slot`, and notes the first failure.
-    #[inline]
+    #[inline(always)]
     fn report(
         &self,
         statuses: &StatusPlace<A>,

@@ -98,6 +98,11 @@ impl<A: Abi> Binding<A> {
         }
     }
 
+    /// Reads a communicator that may be null.
+    pub fn comm_or_null(self, arg: Handle<A>) -> Result<Option<&'static Comm>> {
+        (arg.value.widen() != A::null(Space::Comm)).then(|| self.comm(arg)).transpose()
+    }
+
     pub(crate) fn predefined_comm(self, id: Id) -> Option<isize> {
         let comms = [(Comm::world(), A::COMM_WORLD), (Comm::own(), A::COMM_SELF)];
         comms.into_iter().find_map(|(comm, handle)| (comm.ok()?.id() == id).then_some(handle))
@@ -155,6 +160,11 @@ impl<A: Abi> Binding<A> {
             Some(basic) => Ok(Datatype::named(basic)),
             None => self.lookup(Space::Datatype, &DATATYPES, arg),
         }
+    }
+
+    /// Reads a datatype that may be null.
+    pub fn datatype_or_null(self, arg: Handle<A>) -> Result<Option<&'static Datatype>> {
+        (arg.value.widen() != A::null(Space::Datatype)).then(|| self.datatype(arg)).transpose()
     }
 
     /// Reads a datatype that is fit for communication.
@@ -227,7 +237,7 @@ impl<A: Abi> Binding<A> {
 
     /// Reads an info object.
     pub fn info(self, arg: Handle<A>) -> Result<&'static Info> {
-        static ENVIRONMENT: LazyLock<Info> = LazyLock::new(Info::of_environment);
+        static ENVIRONMENT: LazyLock<Info> = LazyLock::new(Info::of_job);
         if arg.value.widen() == A::INFO_ENV {
             Ok(&ENVIRONMENT)
         } else {
@@ -311,6 +321,11 @@ impl<A: Abi> Binding<A> {
     /// Reads a window.
     pub fn window(self, arg: Arg<impl Int>) -> Result<&'static Window> {
         self.lookup(Space::Window, &WINDOWS, arg)
+    }
+
+    /// Reads a window that may be null.
+    pub fn window_or_null(self, arg: Handle<A>) -> Result<Option<&'static Window>> {
+        (arg.value.widen() != A::null(Space::Window)).then(|| self.window(arg)).transpose()
     }
 
     pub(crate) fn hold_window(self, window: &Window, holder: Holder) -> Result<A::Handle> {

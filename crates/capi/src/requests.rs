@@ -49,7 +49,7 @@ impl Live {
         unsafe { self.request.as_mut() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn remove(self) {
         // SAFETY: as for `get`; this thread is the one that frees it.
         let Some((request, vacancy)) = (unsafe { REQUESTS.take(self.key) }) else { return };
@@ -71,7 +71,7 @@ impl Live {
 
 impl<A: Abi> Binding<A> {
     /// Writes a new request.
-    #[inline]
+    #[inline(always)]
     pub fn put_request(self, request: Request) -> Result<A::Handle> {
         let spare = SPARE.try_with(|spare| spare.borrow_mut().0.pop()).ok().flatten();
         let key = REQUESTS.fill(spare.map_or_else(|| REQUESTS.reserve(), Ok)?, request);
@@ -79,7 +79,7 @@ impl<A: Abi> Binding<A> {
     }
 
     /// Reads a request that must not be null.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn live(self, arg: Arg<A::Handle>) -> Result<Live> {
         let handle = arg.value.widen();
         let live = A::key(Space::Request, handle)
@@ -88,7 +88,7 @@ impl<A: Abi> Binding<A> {
     }
 
     /// Reads a request, which is `None` if it is null or inactive.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn active(self, arg: Arg<A::Handle>) -> Result<Option<Live>> {
         if arg.value.widen() == A::null(Space::Request) {
             return Ok(None);
@@ -97,7 +97,7 @@ impl<A: Abi> Binding<A> {
     }
 
     /// Finishes a complete request, and frees it unless it is persistent.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn finish(self, mut live: Live, place: Place<A::Handle>) -> Outcome {
         let outcome = live.get_mut().finish();
         if !live.get().is_persistent() {
@@ -144,7 +144,7 @@ pub struct Pending<A: Abi> {
 
 impl<A: Abi> Pending<A> {
     /// `MPI_Wait`.
-    #[inline]
+    #[inline(always)]
     pub fn wait(self) -> Result<Option<Outcome>> {
         let Some(live) = self.abi.active(self.place.get())? else { return Ok(None) };
         eventually(|| live.get().is_complete());

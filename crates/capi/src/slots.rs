@@ -73,7 +73,7 @@ impl<T: Send + Sync> Slots<T> {
     }
 
     /// Stores a value, and returns its key.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn fill(&self, Vacancy(key): Vacancy, value: T) -> u32 {
         let slot = self.slot(key).expect("a vacancy is in a chunk");
         // SAFETY: the vacancy is the only way to this slot until its stamp is stored.
@@ -95,7 +95,7 @@ impl<T: Send + Sync> Slots<T> {
     ///
     /// # Safety
     /// Nothing else may be using or taking that value.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn take(&self, key: u32) -> Option<(T, Vacancy)> {
         let value = self.get(key)?;
         self.slot(key)?.stamp.store(0, Ordering::Relaxed);

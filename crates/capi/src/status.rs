@@ -61,7 +61,7 @@ impl<A: Abi> CStatus<A> {
     }
 
     /// Sets all but `MPI_ERROR`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set(&self, status: Status) {
         self.set_word(A::STATUS.source, self.abi.encode_rank(status.source));
         self.set_word(A::STATUS.tag, status.tag.unwrap_or(A::ANY_TAG as c_int));
@@ -128,7 +128,7 @@ impl<A: Abi> StatusPlace<A> {
     }
 
     /// Stores one status, and returns the operation's error. Only an empty status sets `MPI_ERROR`.
-    #[inline]
+    #[inline(always)]
     pub fn store(self, report: impl Report) -> Result<()> {
         let outcome = report.outcome();
         if let Some(status) = self.at(0) {

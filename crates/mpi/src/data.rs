@@ -1,5 +1,7 @@
 //! User buffers.
 
+use std::borrow::Borrow;
+
 use weft_engine::Buffer;
 use weft_layout::Layout;
 
@@ -18,7 +20,7 @@ impl Address {
     /// # Safety
     /// Whatever a call describes relative to `base` must be memory that the call may read or write, as
     /// its meaning requires, and the program must leave it alone until the operation is complete.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(base: *const u8, name: &'static str) -> Address {
         Address { base: base as usize, name }
     }
@@ -46,7 +48,7 @@ impl Address {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn buffer(self, layout: Layout) -> Result<Buffer> {
         // SAFETY: whoever made the address vouched for all that a call describes relative to it.
         unsafe { Buffer::new(self.base as *const u8, layout) }
@@ -65,24 +67,38 @@ impl Address {
     }
 }
 
-/// A number of items of a committed datatype, at an address.
-#[derive(Clone)]
-pub struct Data {
+/// A number of items of a committed datatype, at an address. It owns the datatype, unless `T` says that it
+/// borrows it.
+#[derive(Clone, Copy)]
+pub struct Data<T = Datatype> {
     pub(crate) address: Address,
     pub(crate) count: usize,
-    pub(crate) datatype: Datatype,
+    pub(crate) datatype: T,
 }
 
-impl Data {
-    /// Describes a buffer.
-    #[inline]
-    pub fn new(address: Address, count: usize, datatype: &Datatype) -> Result<Data> {
+impl<'a> Data<&'a Datatype> {
+    /// Describes a buffer for as long as its datatype is at hand.
+    #[inline(always)]
+    pub fn borrowing(address: Address, count: usize, datatype: &'a Datatype) -> Result<Self> {
         datatype.check_committed()?;
         let len = count.checked_mul(datatype.size()).ok_or_else(Error::overflow)?;
         if address.base == 0 {
             address.check(datatype.true_extent().0, len)?;
         }
-        Ok(Data { address, count, datatype: datatype.clone() })
+        Ok(Data { address, count, datatype })
+    }
+
+    /// The same buffer, for as long as it is needed.
+    #[inline]
+    pub fn owned(self) -> Data {
+        Data { address: self.address, count: self.count, datatype: self.datatype.clone() }
+    }
+}
+
+impl Data {
+    /// Describes a buffer.
+    pub fn new(address: Address, count: usize, datatype: &Datatype) -> Result<Data> {
+        Ok(Data::borrowing(address, count, datatype)?.owned())
     }
 
     /// A buffer of no bytes.
@@ -112,16 +128,18 @@ impl Data {
             &self.datatype,
         )
     }
+}
 
+impl<T: Borrow<Datatype>> Data<T> {
     /// Its packed bytes.
     #[inline]
     pub(crate) fn len(&self) -> usize {
-        self.count * self.datatype.size()
+        self.count * self.datatype.borrow().size()
     }
 
     /// The buffer as the engine takes it. Its memory is classified anew each time.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn buffer(&self) -> Result<Buffer> {
-        self.address.buffer(self.datatype.layout_of(self.count)?)
+        self.address.buffer(self.datatype.borrow().layout_of(self.count)?)
     }
 }

@@ -177,7 +177,7 @@ pub fn wait_until(done: impl FnMut() -> bool) {
 }
 
 /// Lets the GPU work of everything that `post` starts go in one launch.
-#[inline]
+#[inline(always)]
 pub fn batch<T>(post: impl FnOnce() -> T) -> T {
     engine().batch(post)
 }

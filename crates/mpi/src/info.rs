@@ -11,7 +11,16 @@ use crate::{Result, ensure, environment, error};
 pub struct Info(Arc<Mutex<Vec<(String, String)>>>);
 
 impl Info {
-    /// How the process was started, as far as it is known.
+    /// The contents of `MPI_INFO_ENV`: how the process was started, and the size of its job.
+    pub fn of_job() -> Info {
+        let info = Info::of_environment();
+        if let Ok(world) = crate::Comm::world() {
+            info.set("maxprocs", &world.size().to_string());
+        }
+        info
+    }
+
+    /// How the process was started, as far as that is known without MPI running.
     pub fn of_environment() -> Info {
         let info = Info::default();
         let line = std::fs::read("/proc/self/cmdline").unwrap_or_default();
@@ -24,14 +33,18 @@ impl Info {
                 info.set("argv", &arguments);
             }
         }
-        if let Ok(world) = crate::Comm::world() {
-            info.set("maxprocs", &world.size().to_string());
-        }
         info.set("host", &environment::processor_name());
         info.set("arch", std::env::consts::ARCH);
         if let Ok(folder) = std::env::current_dir() {
             info.set("wdir", &folder.to_string_lossy());
         }
+        info
+    }
+
+    /// The resources by which a communicator can be split, and whether the process is confined to one.
+    pub fn of_hardware() -> Info {
+        let info = Info::default();
+        info.set("mpi_shared_memory", "true");
         info
     }
 

@@ -5,8 +5,8 @@
 //! through [`Address::new`] alone, and nothing here dereferences it unless the engine says that it is
 //! host memory.
 //!
-//! A call that has blocking, nonblocking and persistent forms is one method here. It returns an
-//! [`Operation`] or a [`Collective`], which can be run, started or made persistent.
+//! A call that has blocking, nonblocking and persistent forms is one method here. It returns a
+//! [`Transfer`], an [`Operation`] or a [`Collective`], which can be run, started or made persistent.
 //!
 //! No lock is held across a call into the engine or into a user's callback.
 
@@ -47,7 +47,7 @@ pub use handler::{Handler, HandlerSlot, Policy, UserHandler};
 pub use info::Info;
 pub use object::{Id, Kind, Object};
 pub use op::{Builtin, Op, UserFunction};
-pub use point::{Attachment, Message, SendBuffer, SendMode};
+pub use point::{Attachment, Message, SendBuffer, SendMode, Transfer};
 pub use request::{Callbacks, Operation, Post, Request, Work};
 pub use status::{Outcome, Rank, Status, Tag};
 pub use topology::{Cartesian, DistributedGraph, Graph, TopologyKind, balance_dimensions};

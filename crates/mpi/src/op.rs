@@ -33,6 +33,8 @@ pub enum Builtin {
 /// Both are host memory, laid out by the datatype.
 pub type UserFunction = Box<dyn Fn(*const u8, *mut u8, usize) + Send + Sync>;
 
+type Bind = Arc<dyn Fn(&Datatype) -> Result<UserFunction> + Send + Sync>;
+
 /// A reduction operation.
 #[derive(Clone)]
 pub enum Op {
@@ -41,7 +43,7 @@ pub enum Op {
     /// One that the program made. It is always applied in rank order.
     User {
         /// Gives its function for one datatype.
-        bind: Arc<dyn Fn(&Datatype) -> Result<UserFunction> + Send + Sync>,
+        bind: Bind,
         /// Whether the program said that order does not matter.
         commutative: bool,
     },

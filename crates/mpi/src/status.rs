@@ -37,7 +37,7 @@ impl Status {
 }
 
 impl From<weft_engine::Status> for Status {
-    #[inline]
+    #[inline(always)]
     fn from(status: weft_engine::Status) -> Status {
         let weft_engine::Status { source, tag, len, cancelled } = status;
         Status { source: Rank::At(source as i32), tag: Some(tag as i32), len, cancelled }
@@ -62,14 +62,14 @@ impl Outcome {
 }
 
 impl From<Status> for Outcome {
-    #[inline]
+    #[inline(always)]
     fn from(status: Status) -> Outcome {
         Outcome { status, error: None }
     }
 }
 
 impl From<weft_engine::Outcome> for Outcome {
-    #[inline]
+    #[inline(always)]
     fn from(outcome: weft_engine::Outcome) -> Outcome {
         Outcome { status: outcome.status.into(), error: outcome.error.map(|error| (*error).into()) }
     }

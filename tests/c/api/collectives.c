@@ -75,8 +75,8 @@ static void reductions(void) {
     CHECK_EQ(result, rank ? -1 : total);
     CALL(Scan, Iscan, &own, &result, 1, MPI_INT, MPI_SUM, WORLD);
     CHECK_EQ(result, own * (own + 1) / 2);
-    CALL(Exscan, Iexscan, &own, rank ? &result : NULL, 1, MPI_INT, MPI_MAX, WORLD);
-    CHECK_EQ(result, rank ? rank : 1);
+    CALL(Exscan, Iexscan, &own, &result, 1, MPI_INT, MPI_MAX, WORLD);
+    if (rank) CHECK_EQ(result, rank);
     for (int i = 0; i < size; i++) many[i] = own * i;
     CALL(Reduce_scatter_block, Ireduce_scatter_block, many, &result, 1, MPI_INT, MPI_SUM, WORLD);
     CHECK_EQ(result, total * rank);

@@ -35,6 +35,9 @@ static void groups(void) {
     if (rank % 2 == 0) {
         MPI_Comm_create_group(WORLD, even, 3, &comm);
         check_and_free(comm, evens, rank / 2);
+    } else {
+        MPI_Comm_create_from_group(odd, "odd", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+        check_and_free(comm, size - evens, rank / 2);
     }
     MPI_Group *made[] = {&all, &even, &odd, &both, &none};
     for (int i = 0; i < LENGTH(made); i++) MPI_Group_free(made[i]);
@@ -176,6 +179,8 @@ static void names_and_info(void) {
     MPI_Info_free(&copy);
     MPI_Comm_get_name(WORLD, text, &length);
     CHECK(strcmp(text, "MPI_COMM_WORLD") == 0);
+    MPI_Comm_get_name(MPI_COMM_NULL, text, &length);
+    CHECK(strcmp(text, "MPI_COMM_NULL") == 0);
     CHECK(MPI_Comm_f2c(MPI_Comm_c2f(WORLD)) == WORLD);
 }
 

@@ -146,4 +146,4 @@ static void named_types(void) {
     CHECK_EQ(bytes, 2);
 }
 
-MAIN(constructors, arrays, structs_and_elements, contents, external32, named_types)
+MAIN(constructors, arrays, structs_and_elements, contents, named_types, external32)

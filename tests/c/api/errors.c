@@ -86,7 +86,7 @@ static void datatypes(void) {
 }
 
 static void collectives_and_objects(void) {
-    MPI_Comm comm;
+    MPI_Comm comm = WORLD;
     MPI_Group group;
     MPI_Info info;
     REFUSED(ROOT, "root", MPI_Bcast(&value, 1, MPI_INT, size, WORLD));
@@ -96,7 +96,9 @@ static void collectives_and_objects(void) {
     REFUSED(ARG, "recvcounts", MPI_Allgatherv(&value, 1, MPI_INT, &other, NULL, NULL, MPI_INT, WORLD));
     REFUSED(TOPOLOGY, "comm", MPI_Cartdim_get(WORLD, &value));
     REFUSED(DIMS, "dims", MPI_Dims_create(7, 2, (int[]){2, 0}));
+    REFUSED(BUFFER, "sendbuf", MPI_Exscan(&value, &value, 1, MPI_INT, MPI_SUM, WORLD));
     REFUSED(ARG, "color", MPI_Comm_split(WORLD, -3, 0, &comm));
+    CHECK(comm == MPI_COMM_NULL);
     REFUSED(KEYVAL, "keyval", MPI_Comm_set_attr(WORLD, MPI_TAG_UB, NULL));
     REFUSED(RANK, "rank", MPI_Group_incl(MPI_GROUP_EMPTY, 1, (int[]){0}, &group));
     REFUSED(BASE, "base", MPI_Free_mem(&value));

@@ -77,7 +77,7 @@ impl Collective {
 
     /// Runs it to its end.
     pub fn complete(self) -> Result<()> {
-        Operation { owner: self.owner, post: || self.post(None) }.complete()
+        Operation::new(self.owner, || self.post(None)).complete()
     }
 
     /// Begins it.

@@ -124,8 +124,10 @@ impl Comm {
         scan: Scan,
     ) -> Result<Collective> {
         let exclusive = scan == Scan::Exclusive;
-        // The first rank of an exclusive scan has no result, so its recvbuf may be anything.
+        // The first rank of an exclusive scan has no result, so its recvbuf may be anything but its sendbuf.
         let unused = exclusive && self.rank() == 0 && operands.input.is_some();
+        let unused =
+            unused && operands.input.map(Address::value) != operands.output.map(Address::value);
         let (input, output) = operands.data(count, if unused { 0 } else { count }, datatype)?;
         let reduction = op.reduction(datatype)?;
         self.collective(move || {

@@ -15,9 +15,11 @@ const COUNTER_BITS: u32 = 39;
 impl Context {
     pub(crate) const WORLD: Context = Context(0);
     pub(crate) const OWN: Context = Context(1);
+    /// Where communicators that have no parent are agreed on.
+    pub(crate) const ORPHANS: Context = Context(2);
 
     pub(crate) fn fresh() -> Context {
-        static NEXT: AtomicU64 = AtomicU64::new(2);
+        static NEXT: AtomicU64 = AtomicU64::new(3);
         Context(u64::from(engine().rank()) << COUNTER_BITS | NEXT.fetch_add(1, Ordering::Relaxed))
     }
 

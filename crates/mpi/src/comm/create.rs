@@ -1,5 +1,6 @@
 //! Making communicators from communicators.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use weft_engine::{Collective, Envelope, Mode, Pattern};
@@ -10,7 +11,9 @@ use crate::point::send_tag;
 use crate::request::Task;
 use crate::staging::{Staging, lend};
 use crate::topology::Topology;
-use crate::{Attributed, Comm, Group, Info, Outcome, Request, Result, Status, Tag, Work, ensure};
+use crate::{
+    Attributed, Comm, Group, Handler, Info, Outcome, Request, Result, Status, Tag, Work, ensure,
+};
 
 /// What the members of each part of a split have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +48,24 @@ impl Task for Duplication {
             error: self.broadcast.outcome().and_then(|end| Outcome::from(end).error),
         }
     }
+}
+
+/// Sends a new context from a group's first member to the others, down a binary tree. Sources are ranks
+/// in the job, which are the same in every group that may be forming at once.
+fn agree_on_context(group: &Group, over: Context, tag: u32) -> Result<Option<Context>> {
+    let Some(rank) = group.rank() else { return Ok(None) };
+    let (peers, context, mut word) = (group.peers(), over.private(), [Context::fresh().0]);
+    if rank > 0 {
+        let pattern = Pattern { context, source: Some(peers[(rank - 1) / 2]), tag: Some(tag) };
+        lend::<u8, _>(&[], &mut word, |engine, _, word| engine.receive(word, pattern))?;
+    }
+    for &child in peers.iter().skip(2 * rank + 1).take(2) {
+        let envelope = Envelope { context, source: peers[rank], tag };
+        lend::<_, u8>(&word, &mut [], |engine, word, _| {
+            engine.send(word, child, envelope, Mode::Standard)
+        })?;
+    }
+    Ok(Some(Context(word[0])))
 }
 
 impl Comm {
@@ -105,24 +126,27 @@ impl Comm {
     /// A communicator over `group`. Only its members call.
     pub fn create_group(&self, group: &Group, tag: Tag) -> Result<Option<Comm>> {
         self.check_subgroup(group)?;
-        let (context, tag) = (self.channel()?.context.private(), send_tag("tag", tag)?);
-        let Some(rank) = group.rank() else { return Ok(None) };
+        let context = agree_on_context(group, self.channel()?.context, send_tag("tag", tag)?)?;
+        Ok(context.map(|context| self.child(group.clone(), None, context)))
+    }
 
-        // The leader's context goes down a binary tree. Sources are ranks in the job, which are the same
-        // in every group that may be forming at once.
-        let peers = group.peers();
-        let mut word = [Context::fresh().0];
-        if rank > 0 {
-            let pattern = Pattern { context, source: Some(peers[(rank - 1) / 2]), tag: Some(tag) };
-            lend::<u8, _>(&[], &mut word, |engine, _, word| engine.receive(word, pattern))?;
-        }
-        for &child in peers.iter().skip(2 * rank + 1).take(2) {
-            let envelope = Envelope { context, source: peers[rank], tag };
-            lend::<_, u8>(&word, &mut [], |engine, word, _| {
-                engine.send(word, child, envelope, Mode::Standard)
-            })?;
-        }
-        Ok(Some(self.child(group.clone(), None, Context(word[0]))))
+    /// A communicator over `group`, with no parent. Only its members call, all with the same label.
+    pub fn from_group(
+        group: &Group,
+        label: &str,
+        hints: &Info,
+        handler: Handler,
+    ) -> Result<Option<Comm>> {
+        // Calls that overlap have different labels, and 31 bits of hash keep them apart.
+        let tag = (BuildHasherDefault::<DefaultHasher>::new().hash_one(label) >> 33) as u32;
+        let Some(context) = agree_on_context(group, Context::ORPHANS, tag)? else {
+            return Ok(None);
+        };
+        let comm = Comm::new(group.clone(), None, handler);
+        comm.handler().set(handler)?;
+        comm.set_hints(hints);
+        comm.open(context);
+        Ok(Some(comm))
     }
 
     /// A communicator for each colour, ordered by key and then by rank.

@@ -77,7 +77,7 @@ basics! {
     Real4 MPI_REAL4 F32, Float;
     Real8 MPI_REAL8 F64, Float;
     Real16 MPI_REAL16 F128, Float;
-    CFloatComplex MPI_C_FLOAT_COMPLEX ComplexF32, Complex;
+    CFloatComplex MPI_C_COMPLEX ComplexF32, Complex;
     CDoubleComplex MPI_C_DOUBLE_COMPLEX ComplexF64, Complex;
     CLongDoubleComplex MPI_C_LONG_DOUBLE_COMPLEX ComplexLongDouble, Complex;
     CxxFloatComplex MPI_CXX_FLOAT_COMPLEX ComplexF32, Complex;

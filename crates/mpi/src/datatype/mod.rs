@@ -37,7 +37,7 @@ pub struct Datatype(Holder);
 
 #[derive(Clone)]
 enum Holder {
-    Named(Basic, &'static Inner),
+    Named(&'static Inner),
     Derived(Arc<Inner>),
 }
 
@@ -79,7 +79,7 @@ static NAMED: LazyLock<Vec<Datatype>> = LazyLock::new(|| {
             _ => (Shape::basic(basic), Signature::basic(basic)),
         };
         let inner = Inner::new(shape, signature, Recipe::new(Combiner::Named, Width::Int));
-        let datatype = Datatype(Holder::Named(basic, Box::leak(Box::new(inner))));
+        let datatype = Datatype(Holder::Named(Box::leak(Box::new(inner))));
         datatype.commit();
         datatype.set_name(basic.name());
         types.push(datatype);
@@ -101,7 +101,7 @@ impl Datatype {
     #[inline]
     fn inner(&self) -> &Inner {
         match &self.0 {
-            Holder::Named(_, inner) => inner,
+            Holder::Named(inner) => inner,
             Holder::Derived(inner) => inner,
         }
     }
@@ -119,7 +119,7 @@ impl Datatype {
     /// Which named type it is, if it is one.
     pub fn as_basic(&self) -> Option<Basic> {
         match self.0 {
-            Holder::Named(basic, _) => Some(basic),
+            Holder::Named(_) => self.uniform(),
             Holder::Derived(_) => None,
         }
     }
@@ -164,7 +164,7 @@ impl Datatype {
     }
 
     /// Where the bytes of `count` items lie.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn layout_of(&self, count: usize) -> Result<Layout> {
         Ok(self.shape().layout.repeated(count, self.extent())?)
     }

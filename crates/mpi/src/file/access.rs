@@ -181,10 +181,7 @@ impl File {
         data: Data,
     ) -> Result<Operation<impl FnOnce() -> Result<Work>>> {
         ensure!(self.0.mode.can_read(), Access, "fh was opened with MPI_MODE_WRONLY");
-        Ok(Operation {
-            owner: self.id(),
-            post: move || self.access(Direction::Read, offset, &data),
-        })
+        Ok(Operation::new(self.id(), move || self.access(Direction::Read, offset, &data)))
     }
 
     /// A write at an offset in etypes, or else at the file pointer. It is over when it has been started.
@@ -194,10 +191,7 @@ impl File {
         data: Data,
     ) -> Result<Operation<impl FnOnce() -> Result<Work>>> {
         self.0.mode.check_write()?;
-        Ok(Operation {
-            owner: self.id(),
-            post: move || self.access(Direction::Write, offset, &data),
-        })
+        Ok(Operation::new(self.id(), move || self.access(Direction::Write, offset, &data)))
     }
 
     /// Begins a split collective access.

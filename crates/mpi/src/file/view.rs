@@ -89,7 +89,7 @@ impl File {
     ) -> Result<()> {
         let check = || {
             non_negative("disp", displacement)?;
-            let whole = etype.size() > 0 && filetype.size() % etype.size() == 0;
+            let whole = etype.size() > 0 && filetype.size().is_multiple_of(etype.size());
             ensure!(
                 whole,
                 Type,

@@ -154,6 +154,6 @@ impl Comm {
             }
             Ok(Work::done(Status::EMPTY))
         };
-        Ok(Operation { owner: self.id(), post })
+        Ok(Operation::new(self.id(), post))
     }
 }

@@ -58,7 +58,7 @@ impl Comm {
             let outgoing = buffer_if(route.0.is_some(), &outgoing)?;
             Exchange::post(route, outgoing, filter, buffer_if(filter.0.is_some(), &incoming)?)
         };
-        Ok(Operation { owner: self.id(), post })
+        Ok(Operation::new(self.id(), post))
     }
 
     /// Sends a buffer and receives into it.
@@ -77,6 +77,6 @@ impl Comm {
                 if both { Staging::copy_of(buffer.clone())?.buffer() } else { buffer.clone() };
             Exchange::post(route, outgoing, filter, buffer)
         };
-        Ok(Operation { owner: self.id(), post })
+        Ok(Operation::new(self.id(), post))
     }
 }

@@ -1,8 +1,13 @@
 //! Point-to-point communication.
+//!
+//! The path of a plain send or receive is forced inline, here and in what it calls. Left to itself the
+//! compiler passes each small struct through memory, and the stalls cost more than the work.
 
 mod buffered;
 mod exchange;
 mod probe;
+
+use std::borrow::Borrow;
 
 use weft_engine::{Buffer, Envelope, Pattern, Peer};
 
@@ -12,7 +17,9 @@ pub use weft_engine::Mode as SendMode;
 
 use crate::environment::engine;
 use crate::request::State;
-use crate::{Comm, Data, Operation, Post, Rank, Result, Status, Tag, Work, error};
+use crate::{
+    Comm, Data, Datatype, Id, Operation, Outcome, Rank, Request, Result, Status, Tag, Work, error,
+};
 
 /// Where a message goes. `None` is `MPI_PROC_NULL`.
 #[derive(Clone, Copy)]
@@ -33,7 +40,7 @@ pub(crate) fn send_tag(name: &str, tag: Tag) -> Result<u32> {
 }
 
 impl Route {
-    #[inline]
+    #[inline(always)]
     fn post(self, mode: SendMode, buffer: impl FnOnce() -> Result<Buffer>) -> Result<Work> {
         let Some((peer, envelope)) = self.0 else { return Ok(Work::done(Status::EMPTY)) };
         Ok(Work(State::Send(engine().send(buffer()?, peer, envelope, mode))))
@@ -41,7 +48,7 @@ impl Route {
 }
 
 impl Filter {
-    #[inline]
+    #[inline(always)]
     fn post(self, buffer: impl FnOnce() -> Result<Buffer>) -> Result<Work> {
         let Some(pattern) = self.0 else { return Ok(Work::done(Status::FROM_NULL)) };
         Ok(Work(State::Receive(engine().receive(buffer()?, pattern))))
@@ -49,7 +56,7 @@ impl Filter {
 }
 
 impl Comm {
-    #[inline]
+    #[inline(always)]
     fn route(&self, dest: Rank, tag_name: &str, tag: Tag) -> Result<Route> {
         let (context, tag) = (self.channel()?.context.public(), send_tag(tag_name, tag)?);
         let peer = match dest {
@@ -62,7 +69,7 @@ impl Comm {
         Ok(Route(Some((peer, Envelope { context, source: self.rank() as u32, tag }))))
     }
 
-    #[inline]
+    #[inline(always)]
     fn filter(&self, source: Rank, tag_name: &str, tag: Tag) -> Result<Filter> {
         let context = self.channel()?.context.public();
         let tag = if tag.is_some() { Some(send_tag(tag_name, tag)?) } else { None };
@@ -75,27 +82,97 @@ impl Comm {
     }
 
     /// A send. A ready send is a standard one.
-    #[inline]
-    pub fn send(
+    #[inline(always)]
+    pub fn send<'a>(
         &self,
-        data: Data,
+        data: Data<&'a Datatype>,
         dest: Rank,
         tag: Tag,
         mode: SendMode,
-    ) -> Result<Operation<impl Post + use<>>> {
-        let route = self.route(dest, "tag", tag)?;
-        Ok(Operation { owner: self.id(), post: move || route.post(mode, || data.buffer()) })
+    ) -> Result<Transfer<'a>> {
+        Ok(Transfer {
+            owner: self.id(),
+            data,
+            side: Side::Send(self.route(dest, "tag", tag)?, mode),
+        })
     }
 
     /// A receive.
-    #[inline]
-    pub fn receive(
+    #[inline(always)]
+    pub fn receive<'a>(
         &self,
-        data: Data,
+        data: Data<&'a Datatype>,
         source: Rank,
         tag: Tag,
-    ) -> Result<Operation<impl Post + use<>>> {
-        let filter = self.filter(source, "tag", tag)?;
-        Ok(Operation { owner: self.id(), post: move || filter.post(|| data.buffer()) })
+    ) -> Result<Transfer<'a>> {
+        Ok(Transfer {
+            owner: self.id(),
+            data,
+            side: Side::Receive(self.filter(source, "tag", tag)?),
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Side {
+    Send(Route, SendMode),
+    Receive(Filter),
+}
+
+impl Side {
+    #[inline(always)]
+    fn post(self, data: &Data<impl Borrow<Datatype>>) -> Result<Work> {
+        match self {
+            Side::Send(route, mode) => route.post(
+                mode,
+                #[inline(always)]
+                || data.buffer(),
+            ),
+            Side::Receive(filter) => filter.post(
+                #[inline(always)]
+                || data.buffer(),
+            ),
+        }
+    }
+}
+
+/// A plain send or receive that has been checked and not yet begun. Unlike an [`Operation`] it has
+/// nothing to drop, so it can live in registers, and a derived datatype costs it no reference count.
+#[derive(Clone, Copy)]
+#[must_use]
+pub struct Transfer<'a> {
+    owner: Id,
+    data: Data<&'a Datatype>,
+    side: Side,
+}
+
+impl Transfer<'_> {
+    /// Runs it to its end, and tells how it ended.
+    #[inline(always)]
+    pub fn run(self) -> Result<Outcome> {
+        Operation::new(
+            self.owner,
+            #[inline(always)]
+            || self.side.post(&self.data),
+        )
+        .run()
+    }
+
+    /// Runs it to its end.
+    #[inline(always)]
+    pub fn complete(self) -> Result<()> {
+        self.run()?.check()
+    }
+
+    /// Begins it.
+    #[inline(always)]
+    pub fn start(self) -> Result<Request> {
+        Ok(Request::new(Some(self.owner), self.side.post(&self.data)?))
+    }
+
+    /// An inactive request that can begin it many times.
+    pub fn persist(self) -> Request {
+        let (side, data) = (self.side, self.data.owned());
+        Operation::new(self.owner, move || side.post(&data)).persist()
     }
 }

@@ -33,7 +33,7 @@ impl Message {
             }
             None => Ok(Work::done(Status::FROM_NULL)),
         };
-        Operation { owner, post }
+        Operation::new(owner, post)
     }
 }
 

@@ -49,14 +49,14 @@ impl Request {
     }
 
     /// How a complete request ended. It stays active.
-    #[inline]
+    #[inline(always)]
     pub fn outcome(&self) -> Outcome {
         let Outcome { status, error } = self.work.outcome();
         Outcome { status, error: error.map(|error| error.owned_by(self.owner)) }
     }
 
     /// How a complete request ended. It becomes inactive.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self) -> Outcome {
         let mut outcome = self.outcome();
         if let State::General(general) = &self.work.0 {

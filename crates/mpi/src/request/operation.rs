@@ -10,26 +10,33 @@ impl<F: Fn() -> Result<Work> + Send + Sync + 'static> Post for F {}
 /// An operation that has been checked and not yet begun.
 #[must_use]
 pub struct Operation<F> {
-    pub(crate) owner: Id,
-    pub(crate) post: F,
+    owner: Id,
+    post: F,
+}
+
+impl<F> Operation<F> {
+    #[inline(always)]
+    pub(crate) fn new(owner: Id, post: F) -> Operation<F> {
+        Operation { owner, post }
+    }
 }
 
 impl<F: FnOnce() -> Result<Work>> Operation<F> {
     /// Runs it to its end, and tells how it ended.
-    #[inline]
+    #[inline(always)]
     pub fn run(self) -> Result<Outcome> {
         let Outcome { status, error } = environment::batch(self.post)?.wait();
         Ok(Outcome { status, error: error.map(|error| error.owned_by(Some(self.owner))) })
     }
 
     /// Runs it to its end.
-    #[inline]
+    #[inline(always)]
     pub fn complete(self) -> Result<()> {
         self.run()?.check()
     }
 
     /// Begins it.
-    #[inline]
+    #[inline(always)]
     pub fn start(self) -> Result<Request> {
         Ok(Request::new(Some(self.owner), (self.post)()?))
     }

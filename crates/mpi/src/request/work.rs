@@ -39,7 +39,7 @@ impl Work {
         Work(State::Task(Box::new(task)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_complete(&self) -> bool {
         match &self.0 {
             State::Idle | State::Done(_) => true,
@@ -51,7 +51,7 @@ impl Work {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn outcome(&self) -> Outcome {
         let ended =
             |request: &weft_engine::Request| request.outcome().expect("the request is complete");
@@ -65,13 +65,14 @@ impl Work {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wait(self) -> Outcome {
         match self.0 {
             State::Receive(request) => engine().wait(request).into(),
             State::Send(request) | State::Collective(request) => {
                 without_envelope(engine().wait(request))
             }
+            State::Done(status) => status.into(),
             _ => self.wait_for_task(),
         }
     }
@@ -97,7 +98,7 @@ impl Work {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn without_envelope(outcome: weft_engine::Outcome) -> Outcome {
     let Outcome { status, error } = outcome.into();
     Outcome { status: Status { cancelled: status.cancelled, ..Status::EMPTY }, error }

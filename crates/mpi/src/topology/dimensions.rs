@@ -2,7 +2,8 @@
 
 use crate::{Result, ensure};
 
-/// Looks for factors, largest first, whose largest and smallest differ least.
+/// Looks for factors, largest first, whose largest and smallest differ least. Among equals it takes
+/// the one with the larger small factors.
 struct Search {
     divisors: Vec<usize>,
     chosen: Vec<usize>,
@@ -16,7 +17,11 @@ impl Search {
         if rest == 1 {
             let smallest = self.chosen.last().copied().filter(|_| slots == 0).unwrap_or(1);
             let spread = self.chosen.first().unwrap_or(&1) - smallest;
-            if spread < self.spread {
+            let evener = || {
+                let (chosen, best) = (self.chosen.iter().rev(), self.best.iter().rev());
+                self.chosen.len().cmp(&self.best.len()).then_with(|| chosen.cmp(best)).is_gt()
+            };
+            if spread < self.spread || spread == self.spread && evener() {
                 (self.spread, self.best) = (spread, self.chosen.clone());
             }
             return;
@@ -27,11 +32,11 @@ impl Search {
             if factor > limit {
                 break;
             }
-            if rest % factor != 0 || factor.saturating_pow(slots as u32) < rest {
+            if !rest.is_multiple_of(factor) || factor.saturating_pow(slots as u32) < rest {
                 continue;
             }
-            // To do better, every factor still to come must be at least this large.
-            let floor = (self.chosen.first().unwrap_or(&factor) + 1).saturating_sub(self.spread);
+            // To do as well, every factor still to come must be at least this large.
+            let floor = self.chosen.first().unwrap_or(&factor).saturating_sub(self.spread);
             if floor.saturating_pow(slots as u32 - 1) > rest / factor {
                 break;
             }
@@ -49,11 +54,11 @@ pub fn balance_dimensions(nodes: usize, dims: &[i32]) -> Result<Vec<usize>> {
     let fixed =
         dims.iter().fold(1usize, |product, &size| product.saturating_mul(size.max(1) as usize));
     let slots = dims.iter().filter(|&&size| size == 0).count();
-    let possible = nodes % fixed == 0 && (slots > 0 || nodes == fixed);
+    let possible = nodes.is_multiple_of(fixed) && (slots > 0 || nodes == fixed);
     ensure!(possible, Dims, "no grid of {nodes} nodes has dims {dims:?}");
 
     let rest = nodes / fixed;
-    let small = (1..=rest.isqrt()).filter(|factor| rest % factor == 0);
+    let small = (1..=rest.isqrt()).filter(|&factor| rest.is_multiple_of(factor));
     let mut divisors: Vec<usize> = small.flat_map(|factor| [factor, rest / factor]).collect();
     divisors.sort_unstable();
     divisors.dedup();
@@ -91,6 +96,7 @@ mod tests {
     #[test]
     fn fixed_dimensions_stay() {
         assert_eq!(balance_dimensions(72, &[0, 3, 0]).unwrap(), [6, 3, 4]);
+        assert_eq!(balance_dimensions(5040, &[0; 3]).unwrap(), [21, 16, 15]);
         assert!(balance_dimensions(7, &[0, 3]).is_err());
     }
 

@@ -92,13 +92,13 @@ impl Access {
 
 impl Window {
     fn queue(&self, action: Option<Action>, origin: Data, target: Target) -> Result<()> {
-        let closed = || error!(RmaSync, "win has no open epoch; call MPI_Win_fence first");
-        self.0.epoch.lock().as_ref().ok_or_else(closed)?;
         let rank = match target.rank {
             Rank::At(rank) => self.0.comm.member("target_rank", rank)?,
             Rank::Null => return Ok(()),
             Rank::Any => return Err(error!(Rank, "target_rank is MPI_ANY_SOURCE")),
         };
+        let closed = || error!(RmaSync, "win has no open epoch; call MPI_Win_fence first");
+        self.0.epoch.lock().as_ref().ok_or_else(closed)?;
         let (displacement, [size, unit]) = (target.displacement, self.0.extents[rank]);
         ensure!(displacement >= 0, Disp, "target_disp is {displacement}, but must not be negative");
         let start = displacement.checked_mul(unit).ok_or_else(Error::overflow)?;
