@@ -42,10 +42,7 @@ DEVICE void store(u64 address, T value) {
 
 DEVICE u64 load_flag(u64 at) { return __atomic_load_n(reach<u64>(at), __ATOMIC_ACQUIRE); }
 DEVICE void store_flag(u64 at, u64 value) { __atomic_store_n(reach<u64>(at), value, __ATOMIC_RELEASE); }
-DEVICE u64 exchange_flag(u64 at, u64 value) {
-    return __atomic_exchange_n(reach<u64>(at), value, __ATOMIC_RELAXED);
-}
-DEVICE u64 increment_flag(u64 at) { return __atomic_fetch_add(reach<u64>(at), 1, __ATOMIC_RELAXED); }
+DEVICE u64 add_to_flag(u64 at, u64 by) { return __atomic_fetch_add(reach<u64>(at), by, __ATOMIC_SEQ_CST); }
 
 DEVICE float half_to_float(u16 bits) {
     int exponent = bits >> 10 & 31, fraction = bits & 1023;

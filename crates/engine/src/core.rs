@@ -61,9 +61,10 @@ impl Core {
     }
 
     /// Runs `operation` as a task.
-    pub(crate) fn start(&self, operation: impl Future<Output = Outcome> + 'static) -> Request {
+    #[inline]
+    pub(crate) fn start(&self, operation: impl Future<Output: Into<Outcome>> + 'static) -> Request {
         let (request, completer) = Request::pending();
-        self.tasks.spawn(async move { completer.complete(operation.await) });
+        self.tasks.spawn_for(completer, operation);
         request
     }
 

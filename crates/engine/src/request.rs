@@ -39,6 +39,12 @@ impl Outcome {
     }
 }
 
+impl From<()> for Outcome {
+    fn from((): ()) -> Outcome {
+        Outcome::default()
+    }
+}
+
 impl From<Result<()>> for Outcome {
     fn from(result: Result<()>) -> Outcome {
         Outcome { status: Status::default(), error: result.err().map(Box::new) }

@@ -8,38 +8,37 @@ struct Launch {
   u64 control;  // device memory
 };
 
-// Offsets into `signals`. Each word holds a ticket; the CPU writes only the last.
-enum : u64 { BEGUN = 0, DONE = 8, SKIPPED = 16, REVOKED = 64 };
+// Offsets into `signals`. Each word holds the ticket of the last launch that ended so.
+enum : u64 { DONE = 0, SKIPPED = 8 };
 // Offsets into `control`.
-enum : u64 { DECIDER = 0, VERDICT = 8, FINISHED_BLOCKS = 16 };
+enum : u64 { STATE = 0, VERDICT = 128, FINISHED_BLOCKS = 256 };
+// STATE's low half is set by the CPU, through a copy engine, to take launches back. Above it are 16
+// bits that count the running launch's started blocks, and 16 that count finished launches. So one
+// atomic addition both announces a block and tells it whether it may run, with no trip over the bus.
+enum : u64 { ONE_BLOCK = 1ull << 32, ONE_LAUNCH = 1ull << 48 };
 
-// Announces the launch, then looks whether the CPU has taken it back. The CPU does the same in the
-// opposite order, so at least one of the two sees the other.
+// Whether the launch still stands, which the first block to start decides for all. A revocation is
+// never lifted during a launch, so a block that sees none knows that the first saw none either.
 DEVICE bool decide(const Launch& launch) {
-  store_flag(launch.signals + BEGUN, launch.ticket);
-  fence_system();
-  return load_flag(launch.signals + REVOKED) < launch.ticket;
+  const u64 state = add_to_flag(launch.control + STATE, ONE_BLOCK);
+  const bool stands = state % ONE_BLOCK == 0;
+  if (state % ONE_LAUNCH < ONE_BLOCK) {
+    store_flag(launch.control + VERDICT, 2 * launch.ticket + stands);
+    return stands;
+  }
+  if (stands) return true;
+  // The first block is already running, so this wait is short.
+  u64 verdict;
+  do verdict = load_flag(launch.control + VERDICT);
+  while (verdict / 2 != launch.ticket);
+  return verdict & 1;
 }
 
-// Whether the launch still stands. The first block to arrive decides for all. The others wait only
-// for a block that is already running.
 DEVICE bool begin(const Launch& launch) {
-  SHARED u64 verdict;
-  if (thread_index() == 0) {
-    if (block_count() == 1) {
-      verdict = decide(launch);
-    } else if (exchange_flag(launch.control + DECIDER, launch.ticket) != launch.ticket) {
-      verdict = 2 * launch.ticket + decide(launch);
-      store_flag(launch.control + VERDICT, verdict);
-    } else {
-      u64 seen;
-      do seen = load_flag(launch.control + VERDICT);
-      while (seen / 2 != launch.ticket);
-      verdict = seen;
-    }
-  }
+  SHARED bool stands;
+  if (thread_index() == 0) stands = decide(launch);
   sync_block();
-  return verdict & 1;
+  return stands;
 }
 
 // The last block to finish tells the CPU, after every block has made its writes visible everywhere.
@@ -47,10 +46,8 @@ DEVICE void end(const Launch& launch, bool ran) {
   sync_block();
   if (thread_index() != 0) return;
   fence_system();
-  if (block_count() > 1) {
-    if (increment_flag(launch.control + FINISHED_BLOCKS) + 1 != block_count()) return;
-    store_flag(launch.control + FINISHED_BLOCKS, 0);
-    fence_system();
-  }
+  if (block_count() > 1 && add_to_flag(launch.control + FINISHED_BLOCKS, 1) + 1 != block_count()) return;
   store_flag(launch.signals + (ran ? DONE : SKIPPED), launch.ticket);
+  store_flag(launch.control + FINISHED_BLOCKS, 0);
+  add_to_flag(launch.control + STATE, ONE_LAUNCH - block_count() * ONE_BLOCK);
 }

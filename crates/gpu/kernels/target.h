@@ -29,8 +29,7 @@ template <class T> DEVICE void store(u64 address, T value) { *(T*)address = valu
 // Words that the CPU or another block uses at the same time.
 DEVICE u64 load_flag(u64 address) { return *(volatile u64*)address; }
 DEVICE void store_flag(u64 address, u64 value) { *(volatile u64*)address = value; }
-DEVICE u64 exchange_flag(u64 address, u64 value) { return atomicExch((u64*)address, value); }
-DEVICE u64 increment_flag(u64 address) { return atomicAdd((u64*)address, 1ull); }
+DEVICE u64 add_to_flag(u64 address, u64 value) { return atomicAdd((u64*)address, value); }
 
 DEVICE float half_to_float(u16 bits) {
   float value;

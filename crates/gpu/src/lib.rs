@@ -12,15 +12,17 @@ mod kernels;
 mod pending;
 mod pointer;
 mod share;
+mod stream;
 
 pub use context::{Context, ContextId, Uuid};
-pub use copies::{CopyQueue, Direction};
+pub use copies::CopyQueue;
 pub use driver::{Error, driver_is_installed, driver_is_loaded};
 pub use gate::{Busy, Gate};
 pub use kernels::{Kernels, MAX_FOLD_OPERANDS};
 pub use pending::{Fate, Pending};
 pub use pointer::{Allocation, BLOCK, InCallback, Kind, classify, in_callback};
 pub use share::{Export, Handle, IpcHandle, Mapping};
+pub use stream::Direction;
 
 use weft_layout::Layout;
 

@@ -68,15 +68,16 @@ impl Run {
         if slice.is_empty() {
             return Ok(());
         }
-        let output =
-            |rank: usize, part: Range<usize>| Some(End::Far(all[rank].1.as_ref()?.window(part)));
-        let sources = all.iter().map(|(input, _)| End::Far(input.window(slice.clone()))).collect();
+        let output = |rank: usize, part: Range<usize>| Some(all[rank].1.as_ref()?.window(part));
+        let sources: Vec<_> = all.iter().map(|(input, _)| input.window(slice.clone())).collect();
         let targets = match to {
             Target::All => (0..all.len()).filter_map(|rank| output(rank, slice.clone())).collect(),
             Target::Root(root) => Vec::from_iter(output(*root, slice)),
             Target::Scatter(_) => Vec::from_iter(output(self.team.rank, 0..slice.len())),
         };
-        self.core.work(&*self.core.gpu_of(memory)?, Work::fold(sources, targets, operation)).await
+        let work =
+            Work::fold(sources.iter().map(End::Far), targets.iter().map(End::Far), operation);
+        self.core.work(&*self.core.gpu_of(memory)?, work).await
     }
 
     /// Gives every rank's record to every rank.

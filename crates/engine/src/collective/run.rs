@@ -29,7 +29,7 @@ impl Core {
     ) -> Request {
         let call = Call::new(collective, team.rank, team.peers.len());
         let mut run = Run { core: self, team, turn, call };
-        self.start(async move { run.run().await.into() })
+        self.start(async move { run.run().await })
     }
 }
 

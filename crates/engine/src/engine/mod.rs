@@ -85,7 +85,7 @@ impl Locked<'_> {
         self.announce();
         engine.visits.store(engine.visits.load(Relaxed) + 1, Relaxed);
         if self.gpus.are_in_use() {
-            self.gpus.note_presence();
+            self.gpus.note_exit();
             engine.uses_gpu.store(true, Relaxed);
             if self.has_exports() {
                 engine.service.watch_exports();
@@ -109,6 +109,7 @@ impl Engine {
     #[inline]
     fn lock(&self) -> Locked<'_> {
         let locked = Locked { engine: self, guard: self.core.lock() };
+        locked.gpus.doubt_contexts();
         self.errands.run_handed_over(*locked);
         locked
     }
@@ -117,9 +118,7 @@ impl Engine {
     #[inline]
     fn enter(&self) -> Locked<'_> {
         let core = self.lock();
-        if core.gpus.are_in_use() {
-            core.gpus.note_entry();
-        }
+        core.gpus.note_entry();
         core
     }
 
@@ -155,9 +154,7 @@ impl Engine {
         self.hand_over(move |core| {
             let inner = operation(core);
             handle.set_whereabouts(inner.whereabouts());
-            core.tasks.spawn(async move {
-                completer.complete(core.tasks.retry(|| inner.outcome()).await)
-            });
+            core.tasks.spawn_for(completer, core.tasks.retry(move || inner.outcome()));
         });
         request
     }

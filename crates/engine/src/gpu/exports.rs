@@ -10,9 +10,10 @@ use weft_layout::{Layout, Leaf};
 use weft_shm::Door;
 
 use super::Gpu;
+use crate::buffer::GpuMemory;
 use crate::core::Core;
 use crate::message::wire::Notice;
-use crate::settings::ExportPolicy;
+use crate::settings::{ExportPolicy, Settings};
 use crate::{Buffer, Peer};
 
 const MAX_EXPORTS: usize = 4096;
@@ -25,9 +26,11 @@ pub(crate) struct Remote {
     pub(super) owner: Peer,
     /// The owner never uses a number twice, so this is safe to cache by where an address is not.
     pub(super) export: u64,
+    #[serde(with = "serde_bytes")]
     pub(super) device: Uuid,
     /// `None` for virtual memory, whose descriptors are at the owner's door.
-    ipc: Option<[[u8; 32]; 2]>,
+    #[serde(with = "serde_bytes")]
+    ipc: Option<[u8; 64]>,
     /// Whether it is Weft's staging memory, which is never freed before the end.
     pub(super) is_staging: bool,
     /// From the start of the export to the layout's first byte.
@@ -51,7 +54,7 @@ impl Remote {
     }
 
     pub(super) fn ipc_handle(&self) -> Option<IpcHandle> {
-        self.ipc.map(|halves| IpcHandle(bytemuck::cast(halves)))
+        self.ipc.map(IpcHandle)
     }
 
     /// The buffer, where the export starts at the start of `allocation`.
@@ -87,17 +90,23 @@ pub(super) struct Exports {
     descriptors: usize,
 }
 
+impl Gpu {
+    /// Whether the kind of memory and the settings let other ranks map `buffer`.
+    pub(crate) fn may_export(&self, buffer: &Buffer, settings: &Settings) -> bool {
+        // A mapping of the application's memory must be closed some time, which takes the gate.
+        let shares_all = settings.gpu_export == ExportPolicy::All && self.keeper.can_open;
+        buffer.gpu().is_some_and(|GpuMemory { allocation, .. }| {
+            matches!(allocation.kind, Kind::Device | Kind::Shareable)
+                && (shares_all || self.staging.owns(allocation))
+        })
+    }
+}
+
 impl Core {
     /// Describes a buffer on `gpu` for other ranks, if they can map it and a kernel needs no table for it.
     pub(crate) fn export(&'static self, gpu: &Gpu, buffer: &Buffer) -> Option<Remote> {
         let (allocation, operand) = (&buffer.gpu()?.allocation, buffer.operand());
-        let is_staging = gpu.staging.owns(allocation);
-        // A mapping of the application's memory must be closed some time, which takes the gate.
-        if !is_staging
-            && (self.settings.gpu_export == ExportPolicy::Staging || !gpu.keeper.can_open)
-        {
-            return None;
-        }
+        gpu.may_export(buffer, self.settings).then_some(())?;
         let strided = operand.layout.strided();
         let Leaf::Block(block) = strided.leaf else { return None };
         let export = self.export_range(gpu, allocation, buffer.span())?;
@@ -106,8 +115,8 @@ impl Core {
             owner: self.node.rank,
             export,
             device: gpu.uuid(),
-            ipc: entry.ipc.map(|handle| bytemuck::cast(handle.0)),
-            is_staging,
+            ipc: entry.ipc.map(|handle| handle.0),
+            is_staging: gpu.staging.owns(allocation),
             offset: operand
                 .base
                 .wrapping_add_signed(strided.offset)

@@ -36,6 +36,8 @@ pub(crate) struct Gpus {
     /// Pieces of other ranks' work that are under way here.
     guests: Cell<usize>,
     last_in_mpi: Cell<Option<Instant>>,
+    /// The contexts have been seen alive since the lock was taken.
+    checked: Cell<bool>,
 }
 
 impl Gpus {
@@ -71,20 +73,40 @@ impl Gpus {
         self.all.borrow().iter().for_each(|gpu| gpu.launch_below(1));
     }
 
+    #[inline]
+    fn take_turns(&self) -> bool {
+        self.all.borrow().iter().any(|gpu| gpu.is_time_sliced())
+    }
+
     /// An application thread has come into MPI.
+    #[inline]
     pub(crate) fn note_entry(&self) {
-        if self.last_in_mpi.get().is_none_or(|last| last.elapsed() > LONG_ABSENCE) {
+        if self.take_turns()
+            && self.last_in_mpi.get().is_none_or(|last| last.elapsed() > LONG_ABSENCE)
+        {
             self.all.borrow().iter().for_each(|gpu| gpu.hold());
         }
     }
 
-    /// An application thread is in MPI at this moment.
-    pub(crate) fn note_presence(&self) {
-        self.last_in_mpi.set(Some(Instant::now()));
+    /// An application thread may be about to leave MPI.
+    #[inline]
+    pub(crate) fn note_exit(&self) {
+        if self.take_turns() {
+            self.last_in_mpi.set(Some(Instant::now()));
+        }
+    }
+
+    /// The application has run, and may have destroyed a context.
+    #[inline]
+    pub(crate) fn doubt_contexts(&self) {
+        self.checked.set(false);
     }
 
     /// Forgets the contexts that the application has destroyed.
     fn bury_dead(&self) {
+        if self.checked.replace(true) {
+            return;
+        }
         let mut all = self.all.borrow_mut();
         let before = all.len();
         all.extract_if(.., |gpu| !gpu.context.is_alive()).for_each(|gpu| gpu.abandon());

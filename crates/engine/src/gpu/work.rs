@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 use weft_gpu::{Fate, Kernels, Pending, Uuid};
 use weft_layout::{Op, Scalar};
 use weft_shm::Claim;
@@ -22,31 +23,36 @@ use crate::{Buffer, Peer, Reduction};
 const PATIENCE: Duration = Duration::from_micros(100);
 
 /// An operand of this rank's, or of another's.
-pub(crate) enum End {
-    Own(Buffer),
-    Far(Remote),
+pub(crate) enum End<'a> {
+    Own(&'a Buffer),
+    Far(&'a Remote),
 }
 
 /// A copy from one source to one target, or a reduction of contiguous sources into every target.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Work<Operand> {
-    sources: Vec<Operand>,
-    targets: Vec<Operand>,
+    /// The sources, and then the targets. A copy's source may be the longer of the two.
+    operands: SmallVec<[Operand; 2]>,
+    sources: usize,
     /// The operation and the element, by their numbers.
     fold: Option<(u8, u8)>,
 }
 
 impl<Operand> Work<Operand> {
     pub(crate) fn copy(from: Operand, to: Operand) -> Self {
-        Work { sources: vec![from], targets: vec![to], fold: None }
+        Work { operands: [from, to].into(), sources: 1, fold: None }
     }
 
     pub(crate) fn fold(
-        sources: Vec<Operand>,
-        targets: Vec<Operand>,
+        sources: impl ExactSizeIterator<Item = Operand>,
+        targets: impl IntoIterator<Item = Operand>,
         (op, scalar): (Op, Scalar),
     ) -> Self {
-        Work { sources, targets, fold: Some((op as u8, scalar as u8)) }
+        Work {
+            sources: sources.len(),
+            operands: sources.chain(targets).collect(),
+            fold: Some((op as u8, scalar as u8)),
+        }
     }
 
     fn operation(&self) -> Option<(Op, Scalar)> {
@@ -54,19 +60,22 @@ impl<Operand> Work<Operand> {
     }
 
     fn try_map<T, E>(&self, convert: impl Fn(&Operand) -> Result<T, E>) -> Result<Work<T>, E> {
-        let all = |operands: &[Operand]| operands.iter().map(&convert).collect::<Result<_, E>>();
-        Ok(Work { sources: all(&self.sources)?, targets: all(&self.targets)?, fold: self.fold })
+        let mut operands = SmallVec::with_capacity(self.operands.len());
+        for operand in &self.operands {
+            operands.push(convert(operand)?);
+        }
+        Ok(Work { operands, sources: self.sources, fold: self.fold })
     }
 }
 
 impl Core {
     /// Has `work` done, whose own operands are on `gpu`. If it is unavailable, no data has changed.
-    pub(crate) async fn work(&'static self, gpu: &Gpu, work: Work<End>) -> Result<(), Failure> {
+    pub(crate) async fn work(&'static self, gpu: &Gpu, work: Work<End<'_>>) -> Result<(), Failure> {
         match self.delegate(gpu, &work).await {
             None | Some(Err(Failure::Unavailable(_))) => {}
             Some(result) => return result,
         }
-        let work = work.try_map(|end| match end {
+        let work = work.try_map(|end| match *end {
             End::Own(buffer) => Ok(buffer.clone()),
             End::Far(remote) => self.import(gpu, remote),
         })?;
@@ -74,18 +83,14 @@ impl Core {
     }
 
     /// `None` if the work is still this rank's to do.
-    async fn delegate(&'static self, gpu: &Gpu, work: &Work<End>) -> Option<Result<(), Failure>> {
+    async fn delegate(
+        &'static self,
+        gpu: &Gpu,
+        work: &Work<End<'_>>,
+    ) -> Option<Result<(), Failure>> {
         let holder = gpu.other_holder().filter(|_| gpu.has_kernels())?;
-        let work = work.try_map(|end| match end {
-            End::Own(buffer) => self.export(gpu, buffer).ok_or(()),
-            End::Far(remote) => Ok(remote.clone()),
-        });
-        let (work, claims, mailbox) = (work.ok()?, self.node.segment.claims(), self.mail.open());
-        let (len, claim) = (work.targets[0].len(), claims.open()?);
-        self.notify(
-            holder,
-            &Notice::Work { device: gpu.uuid(), work, claim, reply: mailbox.address() },
-        );
+        let (claims, mailbox) = (self.node.segment.claims(), self.mail.open());
+        let (len, claim) = self.put_up(gpu, work, holder, mailbox.address())?;
         let is_moot = || mailbox.has_letter() || gpu.other_holder() != Some(holder);
         self.tasks.within(PATIENCE, is_moot).await;
         if claims.take(claim) {
@@ -100,13 +105,31 @@ impl Core {
         )
     }
 
+    /// Tells `holder` of the work, if all of it can be described. Gives its length and its claim.
+    fn put_up(
+        &'static self,
+        gpu: &Gpu,
+        work: &Work<End<'_>>,
+        holder: Peer,
+        reply: Address,
+    ) -> Option<(usize, Claim)> {
+        let work = work.try_map(|end| match *end {
+            End::Own(buffer) => self.export(gpu, buffer).ok_or(()),
+            End::Far(remote) => Ok(remote.clone()),
+        });
+        let (work, claim) = (Box::new(work.ok()?), self.node.segment.claims().open()?);
+        let len = work.operands[work.sources].len();
+        self.notify(holder, &Notice::Work { device: gpu.uuid(), work, claim, reply });
+        Some((len, claim))
+    }
+
     /// Does `author`'s work, if this rank blocks in MPI while the claim is open. The call that
     /// claims it does not return before it is done, so the author never waits for a computation.
     pub(crate) async fn work_for(
         &'static self,
         author: Peer,
         device: Uuid,
-        work: Work<Remote>,
+        work: Box<Work<Remote>>,
         claim: Claim,
         reply: Address,
     ) {
@@ -128,24 +151,20 @@ impl Core {
     }
 
     async fn execute(&'static self, gpu: &Gpu, work: &Work<Buffer>) -> Result<()> {
-        let (from, to) = (&work.sources[0], &work.targets[0]);
-        let addresses =
-            |buffers: &[Buffer]| buffers.iter().filter_map(Buffer::address).collect::<Vec<_>>();
+        let (sources, targets) = work.operands.split_at(work.sources);
+        let (from, to) = (&sources[0], &targets[0]);
+        let addresses = |buffers: &[Buffer]| {
+            buffers.iter().filter_map(Buffer::address).collect::<SmallVec<[_; 16]>>()
+        };
         // SAFETY: the buffers are on `gpu` or mapped into it, and outlive the launch.
         let launch = |kernels: &mut Kernels| unsafe {
             let Some(operation) = work.operation() else {
-                return kernels.copy(
-                    &gpu.context,
-                    &gpu.to_gpu.borrow(),
-                    from.operand(),
-                    to.operand(),
-                    to.len(),
-                );
+                return kernels.copy(&gpu.context, from.operand(), to.operand(), to.len());
             };
             Some(kernels.fold(
                 &gpu.context,
-                &addresses(&work.sources),
-                &addresses(&work.targets),
+                &addresses(sources),
+                &addresses(targets),
                 to.len(),
                 operation,
             ))
@@ -156,12 +175,7 @@ impl Core {
         match work.operation() {
             None => Box::pin(self.copy_through_host(from, to)).await,
             Some((op, scalar)) => {
-                Box::pin(self.fold_on_host(
-                    &work.sources,
-                    &work.targets,
-                    &Reduction::Builtin(op, scalar),
-                ))
-                .await
+                Box::pin(self.fold_on_host(sources, targets, &Reduction::Builtin(op, scalar))).await
             }
         }
     }

@@ -7,7 +7,7 @@ use super::route::{Facts, Memory, Route, choose};
 use super::wire::{Note, Offer, Source, Staged};
 use crate::core::Core;
 use crate::error::{Error, Failure, Result};
-use crate::gpu::{End, Gpu, Remote, Work};
+use crate::gpu::{End, Gpu, Work};
 use crate::report::Counter;
 use crate::task::{each, pieces};
 use crate::{Buffer, Peer};
@@ -37,22 +37,21 @@ impl Core {
             return self.copy(&source, target).await;
         }
         let gpu = target.gpu().map(|memory| self.gpu_of(memory)).transpose()?;
-        let (facts, exported) = self.gather_facts(peer, offer, target, gpu.as_ref()).await;
+        let facts = self.gather_facts(peer, offer, target, gpu.as_ref()).await;
         let mut closed = Vec::new();
         loop {
             let (route, reason) = choose(facts, &closed);
             reason.into_iter().for_each(|reason| self.report.explain(reason));
-            let (counter, attempt) = match (route, &offer.source, &gpu, &exported) {
+            let (counter, attempt) = match (route, &offer.source, &gpu) {
                 (Route::SingleCopy, &Source::HostBlock(address), ..) => {
                     (Counter::SingleCopy, self.single_copy(peer, offer, address, target).await)
                 }
-                (Route::Pull, Source::Gpu { exported: Some(source), .. }, Some(gpu), _) => {
-                    let work =
-                        Work::copy(End::Far(source.window(0..len)), End::Own(target.clone()));
-                    (Counter::Mapped, Box::pin(self.work(gpu, work)).await)
-                }
-                (Route::Push, _, _, Some(own)) => {
-                    (Counter::Mapped, self.have_delivered(peer, offer, own).await)
+                (Route::Pull, Source::Gpu { exported: Some(source), .. }, Some(gpu)) => (
+                    Counter::Mapped,
+                    self.work(gpu, Work::copy(End::Far(source), End::Own(target))).await,
+                ),
+                (Route::Push, _, Some(gpu)) => {
+                    (Counter::Mapped, self.have_delivered(peer, offer, gpu, target).await)
                 }
                 (Route::GpuStaged, ..) => {
                     (Counter::GpuStaged, self.staged(peer, offer, target, gpu.as_ref()).await)
@@ -72,14 +71,13 @@ impl Core {
         }
     }
 
-    /// Also exports the target, where that could be of use.
     async fn gather_facts(
         &'static self,
         peer: Peer,
         offer: &Offer,
         target: &Buffer,
         gpu: Option<&Rc<Gpu>>,
-    ) -> (Facts, Option<Remote>) {
+    ) -> Facts {
         let mut facts = Facts {
             len: target.len(),
             source: if let Source::HostBlock(_) = offer.source {
@@ -99,15 +97,14 @@ impl Core {
         };
         let (Source::Gpu { device, has_kernels, exported }, Some(gpu)) = (&offer.source, gpu)
         else {
-            return (facts, None);
+            return facts;
         };
         facts.reachable = gpu.reaches(*device);
         facts.time_sliced = gpu.uuid() == *device && gpu.is_time_sliced();
         facts.source = Memory::Gpu { exported: exported.is_some(), has_kernels: *has_kernels };
         let has_kernels = self.kernels_soon(gpu).await;
-        let own = facts.reachable.then(|| self.export(gpu, target)).flatten();
-        facts.target = Memory::Gpu { exported: own.is_some(), has_kernels };
-        (facts, own)
+        facts.target = Memory::Gpu { exported: gpu.may_export(target, self.settings), has_kernels };
+        facts
     }
 
     /// Reads the first half, and the second too unless the sender has begun to write it by then.
@@ -148,14 +145,14 @@ impl Core {
         &'static self,
         peer: Peer,
         offer: &Offer,
-        target: &Remote,
+        gpu: &Gpu,
+        target: &Buffer,
     ) -> Result<(), Failure> {
+        let target = self.export(gpu, target).map(Box::new);
+        let target =
+            target.ok_or_else(|| Failure::unavailable("a receive buffer could not be exported"))?;
         let mailbox = self.mail.open();
-        self.post(
-            peer,
-            offer.mailbox,
-            &Note::Deliver { target: Box::new(target.clone()), reply: mailbox.address() },
-        );
+        self.post(peer, offer.mailbox, &Note::Deliver { target, reply: mailbox.address() });
         mailbox.next(&self.tasks).await.into_reply()
     }
 
@@ -193,7 +190,7 @@ impl Core {
         };
         let copied = match (place, gpu) {
             (Staged::Gpu(source), Some(gpu)) => {
-                self.work(gpu, Work::copy(End::Far(*source), End::Own(to))).await
+                self.work(gpu, Work::copy(End::Far(&source), End::Own(&to))).await
             }
             (Staged::Host(offset), None) => {
                 let staging = self.node.link(peer).segment.staging();

@@ -189,14 +189,14 @@ impl Core {
 
     #[inline(never)]
     fn start_receiving(&'static self, Posted { mut buffer, completer }: Posted, message: Message) {
-        self.tasks.spawn(async move {
+        self.tasks.spawn_for(completer, async move {
             let (sent, room) = (message.status().len, buffer.len());
             let mut moved = buffer.locate();
             let target = buffer.window(0..sent.min(room));
             if moved.is_ok() {
                 moved = self.settle(&target).await;
             }
-            match message.body {
+            match &message.body {
                 Body::Eager(payload) if moved.is_ok() => {
                     self.report.count(Counter::Eager, sent);
                     // SAFETY: the payload outlives the copy.
@@ -207,12 +207,12 @@ impl Core {
                 Body::Eager(_) => {}
                 Body::Offered(offer) => {
                     if moved.is_ok() {
-                        moved = self.fetch(message.peer, &offer, &target).await;
+                        moved = self.fetch(message.peer, offer, &target).await;
                     }
                     self.post(message.peer, offer.mailbox, &Note::Finish(moved.clone().err()));
                 }
             }
-            completer.complete(outcome(message.envelope, sent, room, moved));
+            outcome(message.envelope, sent, room, moved)
         });
     }
 

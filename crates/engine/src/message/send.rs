@@ -6,6 +6,7 @@ use crate::core::Core;
 use crate::error::{Error, Result};
 use crate::node::Place;
 use crate::request::Whereabouts;
+use crate::scratch::Scratch;
 use crate::{Buffer, Peer, Request, Status};
 
 impl Core {
@@ -42,24 +43,20 @@ impl Core {
         }
         let place = self.node.link(to).join_line();
         if is_eager {
-            return self
-                .start(async move { self.send_eagerly(buffer, place, envelope).await.into() });
+            return self.start(async move { self.send_eagerly(&buffer, place, envelope).await });
         }
         let mailbox = self.mail.open();
         let address = mailbox.address();
         let request = self.start(async move {
-            match self.describe_source(&buffer, to, address).await {
-                Ok(source) => {
-                    self.offer(
-                        place,
-                        envelope,
-                        Offer { len: buffer.len(), mailbox: address, source },
-                    )
-                    .await;
-                    self.serve(&buffer, to, envelope, mailbox).await
-                }
-                Err(error) => self.send_failure(place, envelope, error).await.into(),
-            }
+            let offer = self.describe_source(&buffer, to, address).await;
+            let offer = match offer
+                .map(|source| encode(&Offer { len: buffer.len(), mailbox: address, source }))
+            {
+                Ok(offer) => offer,
+                Err(error) => return self.send_failure(place, envelope, error).await.into(),
+            };
+            self.offer(place, envelope, &offer).await;
+            self.serve(&buffer, to, envelope, mailbox).await
         });
         request.set_whereabouts(Whereabouts::Offered(address));
         request
@@ -68,36 +65,43 @@ impl Core {
     /// A short message that has to wait: for room in the ring, for earlier ones, or for the GPU.
     async fn send_eagerly(
         &'static self,
-        mut buffer: Buffer,
+        buffer: &Buffer,
         place: Place<'_>,
         envelope: Envelope,
     ) -> Result<()> {
-        let _copy;
+        let mut copy = None;
         if !buffer.is_host() {
-            match Box::pin(self.copy_to_scratch(&buffer)).await {
-                Ok(scratch) => (buffer, _copy) = (scratch.buffer().clone(), scratch),
+            match self.copy_to_scratch(buffer).await {
+                Ok(scratch) => copy = Some(scratch),
                 Err(error) => return self.send_failure(place, envelope, error).await,
             }
         }
-        place.push(&self.tasks, EAGER, envelope.head(), buffer.len(), |out| buffer.pack(out)).await;
+        let payload = copy.as_ref().map_or(buffer, Scratch::buffer);
+        place
+            .push(&self.tasks, EAGER, envelope.head(), payload.len(), |out| payload.pack(out))
+            .await;
         Ok(())
     }
 
-    async fn offer(&self, place: Place<'_>, envelope: Envelope, offer: Offer) {
-        let body = encode(&offer);
-        place
-            .push(&self.tasks, OFFER, envelope.head(), body.len(), |out| out.copy_from_slice(&body))
-            .await;
+    fn offer(
+        &self,
+        place: Place<'_>,
+        envelope: Envelope,
+        offer: &[u8],
+    ) -> impl Future<Output = ()> {
+        place.push(&self.tasks, OFFER, envelope.head(), offer.len(), |out| {
+            out.copy_from_slice(offer)
+        })
     }
 
     /// A payload that cannot be read fails its receive too, which would otherwise wait for ever.
     async fn send_failure(&self, place: Place<'_>, envelope: Envelope, error: Error) -> Result<()> {
-        let offer = Offer {
+        let offer = encode(&Offer {
             len: 0,
             mailbox: self.mail.open().address(),
             source: Source::Lost(error.clone()),
-        };
-        self.offer(place, envelope, offer).await;
+        });
+        self.offer(place, envelope, &offer).await;
         Err(error)
     }
 

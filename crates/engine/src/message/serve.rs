@@ -38,8 +38,7 @@ impl Core {
                     }
                 }
                 Note::Deliver { target, reply } => {
-                    let result =
-                        Box::pin(self.deliver(buffer.window(0..target.len()), *target)).await;
+                    let result = Box::pin(self.deliver(buffer, &target)).await;
                     self.post(peer, reply, &Note::Reply(result));
                 }
                 Note::Stage { part, on_gpu, reply } => {
@@ -64,7 +63,7 @@ impl Core {
         unsafe { process.write(address, own as usize, part.len()) }.map_err(Failure::unavailable)
     }
 
-    async fn deliver(&'static self, buffer: Buffer, target: Remote) -> Result<(), Failure> {
+    async fn deliver(&'static self, buffer: &Buffer, target: &Remote) -> Result<(), Failure> {
         let gpu = self.gpu_of(buffer.gpu().expect("only a GPU buffer is offered as one"))?;
         self.work(&gpu, Work::copy(End::Own(buffer), End::Far(target))).await
     }

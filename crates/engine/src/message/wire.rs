@@ -80,7 +80,7 @@ pub(crate) enum Notice {
     /// Drop the offer from this mailbox, if it is still unmatched.
     Recall { envelope: [u64; 2], mailbox: Address },
     /// You used our GPU last: do this, unless I take the claim first.
-    Work { device: Uuid, work: Work<Remote>, claim: Claim, reply: Address },
+    Work { device: Uuid, work: Box<Work<Remote>>, claim: Claim, reply: Address },
     /// I have mapped this export of yours: tell me when it is freed.
     Mapped { export: u64 },
     /// Close your mapping of this export of mine.

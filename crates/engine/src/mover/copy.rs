@@ -1,5 +1,6 @@
 //! Copies from any buffer to any other.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use weft_gpu::{Direction, Kernels, Operand};
@@ -8,6 +9,7 @@ use crate::Buffer;
 use crate::core::Core;
 use crate::error::Result;
 use crate::gpu::{End, Gpu, Work};
+use crate::message::EAGER_LIMIT;
 use crate::report::Counter;
 use crate::scratch::Scratch;
 use crate::task::{each, pieces};
@@ -59,9 +61,9 @@ impl Core {
             buffer.address().and_then(|at| self.node.staging_around(at)).is_some()
         };
         match (gpu_of(from)?, gpu_of(to)?) {
-            (Some(gpu), Some(other)) if Rc::ptr_eq(&gpu, &other) => Ok(self
-                .work(&gpu, Work::copy(End::Own(from.clone()), End::Own(to.clone())))
-                .await?),
+            (Some(gpu), Some(other)) if Rc::ptr_eq(&gpu, &other) => {
+                Ok(self.work(&gpu, Work::copy(End::Own(from), End::Own(to))).await?)
+            }
             (Some(gpu), None) if is_staging(to) => {
                 self.cross(&gpu, from, to, Direction::ToHost).await
             }
@@ -72,32 +74,29 @@ impl Core {
         }
     }
 
-    /// Copies by way of pinned memory, which needs no kernel. Each buffer lives in one place.
+    /// Fills `to` by way of pinned memory, which needs no kernel. Each buffer lives in one place.
     pub(crate) async fn copy_through_host(&'static self, from: &Buffer, to: &Buffer) -> Result<()> {
-        let copy_part = async |from: Buffer, to: Buffer| {
-            let lease = self.tasks.retry(|| self.bounce.lease(from.len())).await;
-            // SAFETY: the lease outlives both copies.
-            let pinned = unsafe { Buffer::host(lease.address() as *const u8, from.len()) };
-            match from.gpu() {
-                Some(memory) => {
-                    self.cross(&*self.gpu_of(memory)?, &from, &pinned, Direction::ToHost).await?
+        if to.len() <= PART {
+            return self.bounce_part(from, to, 0..to.len()).await;
+        }
+        each(DEPTH, pieces(to.len(), PART).map(|part| self.bounce_part(from, to, part))).await
+    }
+
+    async fn bounce_part(&self, from: &Buffer, to: &Buffer, part: Range<usize>) -> Result<()> {
+        let lease = self.tasks.retry(|| self.bounce.lease(part.len())).await;
+        // SAFETY: the lease outlives both copies.
+        let pinned = unsafe { Buffer::host(lease.address() as *const u8, part.len()) };
+        for (end, direction) in [(from, Direction::ToHost), (to, Direction::ToGpu)] {
+            let end = end.window(part.clone());
+            match (end.gpu(), direction) {
+                (Some(memory), _) => {
+                    self.cross(&*self.gpu_of(memory)?, &end, &pinned, direction).await?
                 }
-                None => from.copy_to(&pinned),
+                (None, Direction::ToHost) => end.copy_to(&pinned),
+                (None, Direction::ToGpu) => pinned.copy_to(&end),
             }
-            match to.gpu() {
-                Some(memory) => {
-                    self.cross(&*self.gpu_of(memory)?, &to, &pinned, Direction::ToGpu).await?
-                }
-                None => pinned.copy_to(&to),
-            }
-            Ok(())
-        };
-        each(
-            DEPTH,
-            pieces(from.len(), PART)
-                .map(|part| copy_part(from.window(part.clone()), to.window(part))),
-        )
-        .await
+        }
+        Ok(())
     }
 
     /// Copies between a buffer on `gpu` and a block of some segment's staging memory.
@@ -123,9 +122,8 @@ impl Core {
                 (host, device.operand())
             };
             // SAFETY: both buffers outlive the launch, and the host's is pinned.
-            let launch = |kernels: &mut Kernels| unsafe {
-                kernels.copy(&gpu.context, &gpu.to_gpu.borrow(), from, to, len)
-            };
+            let launch =
+                |kernels: &mut Kernels| unsafe { kernels.copy(&gpu.context, from, to, len) };
             if self.run_kernel(gpu, len, launch).await? {
                 return Ok(());
             }
@@ -150,10 +148,11 @@ impl Core {
 fn kernel_is_faster(gpu: &Gpu, buffer: &Buffer, burst: usize) -> bool {
     let must_switch = gpu.other_holder().is_some();
     let kernel_cost = KERNEL_COST + if must_switch { SWITCH_COST } else { 0 };
+    let is_in_burst = !must_switch && buffer.len() <= EAGER_LIMIT && burst >= KERNEL_COST;
+    if is_in_burst || buffer.address().is_some() {
+        return is_in_burst;
+    }
     let Operand { layout, start, .. } = buffer.operand();
     let tiles = layout.tiles(start..start + buffer.len()).take(kernel_cost + 1);
-    let engine_cost: usize = tiles.map(|tile| 1 + tile.rows / ROWS_PER_COST).sum();
-    let is_in_burst =
-        !must_switch && buffer.len() <= crate::message::EAGER_LIMIT && burst >= KERNEL_COST;
-    engine_cost > kernel_cost || is_in_burst
+    tiles.map(|tile| 1 + tile.rows / ROWS_PER_COST).sum::<usize>() > kernel_cost
 }

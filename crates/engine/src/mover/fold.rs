@@ -69,8 +69,9 @@ impl Core {
         else {
             return self.fold_on_host(sources, std::slice::from_ref(into), reduction).await;
         };
-        let sources = sources.iter().cloned().map(End::Own).collect();
-        Ok(self.work(&gpu, Work::fold(sources, vec![End::Own(into.clone())], operation)).await?)
+        Ok(self
+            .work(&gpu, Work::fold(sources.iter().map(End::Own), [End::Own(into)], operation))
+            .await?)
     }
 
     /// The GPU on which all the operands are contiguous, if there is one.
@@ -138,7 +139,7 @@ impl Core {
                             std::slice::from_raw_parts_mut(right as *mut u8, len),
                         );
                     }
-                    completer.complete(Ok(()).into());
+                    completer.complete(().into());
                 }));
                 self.tasks.until(|| request.is_complete()).await;
             }

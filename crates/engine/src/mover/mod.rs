@@ -22,11 +22,10 @@ impl Core {
             return Request::finished(Status::default());
         }
         let mut ends = [from, to];
-        let copy = async move {
+        self.start(async move {
             self.make_ready(&mut ends).await?;
             self.copy(&ends[0], &ends[1]).await
-        };
-        self.start(async { copy.await.into() })
+        })
     }
 
     /// Starts to combine two or more sources from left to right. `into` may be one of them.
@@ -41,12 +40,11 @@ impl Core {
             return Request::finished(Status::default());
         }
         let (mut into, reduction) = ([into], reduction.clone());
-        let fold = async move {
+        self.start(async move {
             self.make_ready(&mut sources).await?;
             self.make_ready(&mut into).await?;
             self.fold(&sources, &into[0], &reduction).await
-        };
-        self.start(async { fold.await.into() })
+        })
     }
 
     /// Locates and settles buffers that have come from the application.

@@ -17,13 +17,27 @@ use slab::Slab;
 
 pub(crate) use self::each::{each, pieces};
 pub(crate) use self::mail::{Address, Mail, Mailbox};
+use crate::Outcome;
+use crate::request::Completer;
 
 /// Ids are used again, which at worst wakes a task for nothing.
 pub(crate) type TaskId = usize;
 
+/// Any future whose result can end a request. Wrapping one in another would double its size.
+trait Body {
+    fn resume(self: Pin<&mut Self>) -> Poll<Outcome>;
+}
+
+impl<F: Future<Output: Into<Outcome>>> Body for F {
+    fn resume(self: Pin<&mut Self>) -> Poll<Outcome> {
+        self.poll(&mut Context::from_waker(Waker::noop())).map(Into::into)
+    }
+}
+
 struct Task {
     /// Taken out while it is polled.
-    future: Option<Pin<Box<dyn Future<Output = ()>>>>,
+    future: Option<Pin<Box<dyn Body>>>,
+    completer: Option<Completer>,
     woken: bool,
     retrying: bool,
 }
@@ -42,8 +56,23 @@ pub(crate) struct Tasks {
 
 impl Tasks {
     /// Adds a task, which starts in the next call of `run_woken`.
+    #[inline]
     pub(crate) fn spawn(&self, future: impl Future<Output = ()> + 'static) {
-        let task = Task { future: Some(Box::pin(future)), woken: false, retrying: false };
+        self.add(Box::pin(future), None);
+    }
+
+    /// The same, for a task whose result goes to `completer`.
+    #[inline]
+    pub(crate) fn spawn_for(
+        &self,
+        completer: Completer,
+        future: impl Future<Output: Into<Outcome>> + 'static,
+    ) {
+        self.add(Box::pin(future), Some(completer));
+    }
+
+    fn add(&self, future: Pin<Box<dyn Body>>, completer: Option<Completer>) {
+        let task = Task { future: Some(future), completer, woken: false, retrying: false };
         let id = self.tasks.borrow_mut().insert(task);
         self.wake(id);
     }
@@ -115,12 +144,14 @@ impl Tasks {
         });
         let Some(mut future) = taken else { return };
         self.current.set(id);
-        if future.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
-            self.tasks.borrow_mut()[id].future = Some(future);
-        } else {
-            self.tasks.borrow_mut().remove(id);
-            self.note_movement();
+        let Poll::Ready(outcome) = future.as_mut().resume() else {
+            return self.tasks.borrow_mut()[id].future = Some(future);
+        };
+        drop(future);
+        if let Some(completer) = self.tasks.borrow_mut().remove(id).completer {
+            completer.complete(outcome);
         }
+        self.note_movement();
     }
 
     /// Tries `attempt` in every round, until it gives something.

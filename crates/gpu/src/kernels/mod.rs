@@ -15,6 +15,7 @@ use self::params::{Block, Fold, Side, Strided};
 use self::queue::LaunchQueue;
 use self::tables::Tables;
 use crate::driver::{Error, Raw, call};
+use crate::stream::CopyStream;
 use crate::{Context, CopyQueue, Gate, Operand, Pending};
 
 const PTX: &str = concat!(include_str!("../../kernels/kernels.ptx"), "\0");
@@ -62,16 +63,17 @@ pub struct Kernels {
     copy_strided: Raw,
     fold: Raw,
     queue: LaunchQueue,
+    copies: CopyStream,
     tables: Tables,
     blocks: Batch<Block>,
     strided: Batch<Strided>,
 }
 
 impl Kernels {
-    /// Has the driver compile and load the kernels. `copies` goes to the GPU.
+    /// Has the driver compile and load the kernels, which use the stream of `copies` for their upkeep.
     pub fn load(context: &Context, copies: &CopyQueue, _: &Gate) -> Result<Kernels, Error> {
         let (entered, mut module) = (context.enter(), ptr::null_mut());
-        let queue = LaunchQueue::new(context, copies)?;
+        let queue = LaunchQueue::new(context, copies.stream)?;
         // SAFETY: the text ends in a NUL, and `module` is a valid place.
         unsafe { call!(entered, cuModuleLoadData(&mut module, PTX.as_ptr().cast())) }?;
         let function = |name: &CStr| {
@@ -87,6 +89,7 @@ impl Kernels {
             copy_strided: function(c"weft_copy_strided")?,
             fold: function(c"weft_fold")?,
             queue,
+            copies: copies.stream,
             tables: Tables::default(),
             blocks: Batch::default(),
             strided: Batch::default(),
@@ -110,14 +113,13 @@ impl Kernels {
     }
 
     /// Adds a copy of `len` bytes, more than none, to the next launch. `None` if a layout is too
-    /// irregular for the room that there is. `copies` goes to the GPU.
+    /// irregular for the room that there is.
     ///
     /// # Safety
     /// The context can reach both ends, which are left alone until the result has a fate.
     pub unsafe fn copy(
         &mut self,
         context: &Context,
-        copies: &CopyQueue,
         from: Operand,
         to: Operand,
         len: usize,
@@ -140,17 +142,17 @@ impl Kernels {
         };
         let word_size = 1 << (bits(from) | bits(to) | len | 16).trailing_zeros();
         let words = len as u64 / word_size;
-        let (from, to) = (self.side(context, copies, from)?, self.side(context, copies, to)?);
+        let (from, to) = (self.side(context, from)?, self.side(context, to)?);
         let tiles = words.div_ceil(params::STRIDED_TILE_WORDS);
         Some(self.strided.push(tiles, |end| Strided { from, to, words, word_size, end }))
     }
 
-    fn side(&mut self, context: &Context, copies: &CopyQueue, operand: Operand) -> Option<Side> {
+    fn side(&mut self, context: &Context, operand: Operand) -> Option<Side> {
         let strided = operand.layout.strided();
         let (leaf, table, runs) = match &strided.leaf {
             Leaf::Block(len) => (*len, 0, 0),
             Leaf::Irregular { id, layout } => {
-                let table = self.tables.get(context, copies, *id, layout)?;
+                let table = self.tables.get(context, self.copies, *id, layout)?;
                 (layout.size(), table.address, table.runs)
             }
         };

@@ -5,60 +5,75 @@
 
 use std::collections::VecDeque;
 use std::ptr;
-use std::sync::atomic::Ordering::{Acquire, SeqCst};
+use std::sync::atomic::Ordering::Acquire;
 use std::time::{Duration, Instant};
 
 use super::params::{MAX_WORDS, THREADS};
 use crate::driver::{Error, NOT_READY, Raw, call};
-use crate::{Context, CopyQueue, Fate, Pending};
+use crate::stream::CopyStream;
+use crate::{Context, Direction, Fate, Pending};
 
 // Words of the context's page. Each holds a ticket.
-const BEGUN: usize = 0;
-const DONE: usize = 1;
-const SKIPPED: usize = 2;
-const REVOKED: usize = 8;
+const DONE: usize = 0;
+const SKIPPED: usize = 1;
+
+const CONTROL_BYTES: usize = 512;
 
 /// Long enough to sit out the time slices of a few other processes, at about 2 ms each.
 const PATIENCE: Duration = Duration::from_millis(10);
+const POLLS_PER_LOOK: u32 = 16;
+
+/// Four waves of blocks end more evenly than one, which saves 3% of a long copy.
+const BLOCKS_PER_MULTIPROCESSOR: u32 = 4 * 2048 / THREADS;
 
 pub(super) struct LaunchQueue {
     stream: Raw,
-    signals: u64,
-    control: u64,
+    copies: CopyStream,
+    signals: usize,
+    control: usize,
     max_blocks: u32,
     /// The ticket of the last launch.
     launched: u64,
-    /// The ticket of the last launch that was taken back.
-    revoked: u64,
+    /// The ticket of the last launch that was taken back, until the revocation has been lifted.
+    revoked: Option<u64>,
     broken: bool,
     running: VecDeque<(u64, Pending)>,
-    /// When the oldest launch became so, or was last looked into.
-    since: Instant,
+    /// How often the oldest launch has been found unfinished, and about since when.
+    polls: u32,
+    since: Option<Instant>,
+    argument: Box<[u64; MAX_WORDS]>,
 }
 
 impl LaunchQueue {
-    pub(super) fn new(context: &Context, copies: &CopyQueue) -> Result<LaunchQueue, Error> {
-        let zeros = [0; 64];
-        let control = context.allocate(zeros.len())?;
+    pub(super) fn new(context: &Context, copies: CopyStream) -> Result<LaunchQueue, Error> {
+        let signals = context.device_address(context.page_range().start)?;
+        let control = context.allocate(CONTROL_BYTES)?;
         // SAFETY: the memory was allocated just now, with this length.
-        unsafe { copies.upload(context, control, &zeros) }?;
+        unsafe { copies.copy_now(context, Direction::ToGpu, control, &mut [0; CONTROL_BYTES]) }?;
         Ok(LaunchQueue {
             stream: context.new_stream()?,
-            signals: context.device_address(context.page_range().start)? as u64,
-            control: control as u64,
-            max_blocks: context.multiprocessors() * (2048 / THREADS),
+            copies,
+            signals,
+            control,
+            max_blocks: (context.multiprocessors() * BLOCKS_PER_MULTIPROCESSOR)
+                .min(u16::MAX.into()),
             launched: 0,
-            revoked: 0,
+            revoked: None,
             broken: false,
             running: VecDeque::new(),
-            since: Instant::now(),
+            polls: 0,
+            since: None,
+            argument: Box::new([0; MAX_WORDS]),
         })
     }
 
     /// False while a revoked launch is still in the stream, since a new one would starve behind it.
+    #[inline]
     pub(super) fn is_usable(&self, context: &Context) -> bool {
-        let retired = |word: usize| context.page.0[word].load(Acquire) >= self.revoked;
-        !self.broken && (retired(DONE) || retired(SKIPPED))
+        let has_retired = |ticket| {
+            [DONE, SKIPPED].iter().any(|&word| context.page.0[word].load(Acquire) >= ticket)
+        };
+        !self.broken && self.revoked.is_none_or(has_retired)
     }
 
     pub(super) fn in_flight(&self) -> usize {
@@ -74,24 +89,22 @@ impl LaunchQueue {
         context: &Context,
         function: Raw,
         tiles: u64,
-        parts: [&[u64]; 2],
+        [first, second]: [&[u64]; 2],
         pending: Pending,
     ) {
         if !self.is_usable(context) {
             return pending.settle(Fate::Revoked);
         }
+        let lifted = self.revoked.take().map_or(Ok(()), |_| self.set_revoked(context, false));
         let ticket = self.launched + 1;
-        let mut argument = [0u64; MAX_WORDS];
-        let header = [ticket, self.signals, self.control];
-        for (word, value) in
-            argument.iter_mut().zip(header.iter().chain(parts.into_iter().flatten()))
-        {
-            *word = *value;
-        }
-        let arguments: [Raw; 1] = [argument.as_mut_ptr().cast()];
-        let blocks = tiles.min(self.max_blocks.into()) as u32;
-        // SAFETY: the driver copies the argument, which is no longer than `argument`, during the call.
-        let launched = unsafe {
+        let (header, rest) = self.argument.split_at_mut(3);
+        header.copy_from_slice(&[ticket, self.signals as u64, self.control as u64]);
+        rest[..first.len()].copy_from_slice(first);
+        rest[first.len()..][..second.len()].copy_from_slice(second);
+        let arguments: [Raw; 1] = [self.argument.as_mut_ptr().cast()];
+        let (blocks, stream) = (tiles.min(self.max_blocks.into()) as u32, self.stream);
+        // SAFETY: the driver copies the argument, which is no longer than `self.argument`, during the call.
+        let launched = lifted.and_then(|()| unsafe {
             call!(
                 context.enter(),
                 cuLaunchKernel(
@@ -103,24 +116,22 @@ impl LaunchQueue {
                     1,
                     1,
                     0,
-                    self.stream,
+                    stream,
                     arguments.as_ptr(),
                     ptr::null()
                 )
             )
-        };
+        });
         if launched.is_err() {
             self.broken = true;
             return pending.settle(Fate::Revoked);
-        }
-        if self.running.is_empty() {
-            self.since = Instant::now();
         }
         self.launched = ticket;
         self.running.push_back((ticket, pending));
     }
 
     /// Settles the launches that have ended or starved, and says whether there were any.
+    #[inline]
     pub(super) fn poll(&mut self, context: &Context) -> bool {
         let before = self.running.len();
         if before == 0 {
@@ -136,35 +147,57 @@ impl LaunchQueue {
             pending.settle(if *ticket <= done { Fate::Done } else { Fate::Revoked });
             self.running.pop_front();
         }
+        self.polls = self.polls.wrapping_add(1);
+        if self.running.len() == before
+            && self.polls.is_multiple_of(POLLS_PER_LOOK)
+            && self.since.get_or_insert_with(Instant::now).elapsed() > PATIENCE
+        {
+            self.since = None;
+            if let Err(error) = self.revoke_if_starved(context) {
+                self.broken = true;
+                self.running.drain(..).for_each(|(_, pending)| pending.settle(Fate::Failed(error)));
+            }
+        }
         if self.running.len() < before {
-            self.since = Instant::now();
-        } else if self.since.elapsed() > PATIENCE {
-            self.since = Instant::now();
-            self.look_into_delay(context);
+            self.since = None;
         }
         self.running.len() < before
     }
 
     #[cold]
-    fn look_into_delay(&mut self, context: &Context) {
-        let words = &context.page.0;
+    fn revoke_if_starved(&mut self, context: &Context) -> Result<(), Error> {
         // SAFETY: the stream was made in this context.
-        if let Err(error) = unsafe { call!(context.enter(), cuStreamQuery(self.stream)) }
-            && error.status != NOT_READY
-        {
-            self.broken = true;
-            self.running.drain(..).for_each(|(_, pending)| pending.settle(Fate::Failed(error)));
-        } else if self
-            .running
-            .front()
-            .is_some_and(|(ticket, _)| words[BEGUN].load(Acquire) < *ticket)
-        {
-            self.revoked = self.launched;
-            words[REVOKED].store(self.revoked, SeqCst);
-            // A launch that had not begun by now will see the store. One that had gives its own answer.
-            let begun = words[BEGUN].load(SeqCst);
-            let decided = self.running.partition_point(|(ticket, _)| *ticket <= begun);
-            self.running.drain(decided..).for_each(|(_, pending)| pending.settle(Fate::Revoked));
+        match unsafe { call!(context.enter(), cuStreamQuery(self.stream)) } {
+            Err(error) if error.status != NOT_READY => return Err(error),
+            _ => {}
         }
+        if self.count_begun(context)? == 0 {
+            self.revoked = Some(self.launched);
+            self.set_revoked(context, true)?;
+            // A launch that has not begun by now will see the mark. One that has gives its own answer.
+            let begun = self.count_begun(context)?;
+            self.running.drain(begun..).for_each(|(_, pending)| pending.settle(Fate::Revoked));
+        }
+        Ok(())
+    }
+
+    /// How many of the running launches have had a block start.
+    fn count_begun(&self, context: &Context) -> Result<usize, Error> {
+        let mut counts = [0; 4];
+        // SAFETY: these are the upper four bytes of the first control word.
+        unsafe { self.copies.copy_now(context, Direction::ToHost, self.control + 4, &mut counts) }?;
+        let [blocks, finished] = bytemuck::cast::<_, [u16; 2]>(counts);
+        let last_begun = finished.wrapping_add((blocks > 0).into());
+        Ok(self
+            .running
+            .iter()
+            .take_while(|(ticket, _)| last_begun.wrapping_sub(*ticket as u16) as i16 >= 0)
+            .count())
+    }
+
+    fn set_revoked(&self, context: &Context, revoked: bool) -> Result<(), Error> {
+        let mut mark = u32::from(revoked).to_le_bytes();
+        // SAFETY: these are the lower four bytes of the first control word, which kernels only read.
+        unsafe { self.copies.copy_now(context, Direction::ToGpu, self.control, &mut mark) }
     }
 }

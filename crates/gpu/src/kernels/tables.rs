@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 use weft_layout::Layout;
 
-use crate::{Context, CopyQueue};
+use crate::stream::CopyStream;
+use crate::{Context, Direction};
 
 /// Room for two million runs.
 const CAPACITY: usize = 32 << 20;
@@ -28,7 +29,7 @@ impl Tables {
     pub(super) fn get(
         &mut self,
         context: &Context,
-        copies: &CopyQueue,
+        copies: CopyStream,
         id: u64,
         layout: &Layout,
     ) -> Option<Table> {
@@ -45,7 +46,7 @@ impl Tables {
         }
         let address = self.memory? + self.used;
         let mut packed = 0;
-        let entries: Vec<[u64; 2]> = layout
+        let mut entries: Vec<[u64; 2]> = layout
             .runs(0..layout.size())
             .map(|run| {
                 packed += run.len;
@@ -53,7 +54,15 @@ impl Tables {
             })
             .collect();
         // SAFETY: no table lies at or beyond `used`, and this one fits.
-        unsafe { copies.upload(context, address, bytemuck::cast_slice(&entries)) }.ok()?;
+        unsafe {
+            copies.copy_now(
+                context,
+                Direction::ToGpu,
+                address,
+                bytemuck::cast_slice_mut(&mut entries),
+            )
+        }
+        .ok()?;
         self.used += size_of_val(entries.as_slice());
         let table = Table { address: address as u64, runs: entries.len() as u64 };
         self.known.insert(id, table);
