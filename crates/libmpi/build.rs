@@ -5,8 +5,7 @@ use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    let mut source = weft_api::entry_points();
-    source.extend(cfg!(feature = "placeholders").then(weft_api::placeholders));
+    let source = weft_api::entry_points() + &weft_api::placeholders();
     fs::write(folder.join("entry_points.rs"), source)?;
     fs::write(folder.join("constants.rs"), weft_api::mpich_source())?;
 

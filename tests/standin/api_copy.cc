@@ -32,6 +32,14 @@ struct End {
     }
 };
 
+// A copy engine writes each word once, whereas memmove's stores may overlap. That shows only where
+// the CPU watches a short copy arrive.
+void move_bytes(char *to, const char *from, size_t size) {
+    if (size > 16384 || (uintptr_t(to) | uintptr_t(from) | size) % 4) return void(memmove(to, from, size));
+    for (size_t at = 0; at < size; at += 4)
+        __atomic_store_n((uint32_t *)(to + at), *(const uint32_t *)(from + at), __ATOMIC_RELEASE);
+}
+
 struct Copy {
     End from, to;
     size_t width, rows;
@@ -43,7 +51,7 @@ struct Copy {
                 uintptr_t source = from.address + row * from.pitch + done;
                 uintptr_t target = to.address + row * to.pitch + done;
                 piece = std::min({width - done, from.bytes_from(source), to.bytes_from(target)});
-                memmove(to.reach(target, piece), from.reach(source, piece), piece);
+                move_bytes(to.reach(target, piece), from.reach(source, piece), piece);
             }
     }
 

@@ -80,7 +80,7 @@ impl Core {
                 self.tasks.note_movement();
             }
             self.tasks.run_all();
-            self.gpus.flush();
+            self.gpus.flush(self.attending.get() && self.receiving.expects_work());
         }
     }
 

@@ -128,9 +128,10 @@ impl Drop for Entered {
     }
 }
 
-/// Host words that kernels can reach. Large enough to fill a page of any size.
+/// Host words that the GPU writes: a cache line for launches, and one for each direction of copies.
+/// Large enough to fill a page of any size.
 #[repr(C, align(65536))]
-pub(crate) struct Page(pub [AtomicU64; 16]);
+pub(crate) struct Page(pub [AtomicU64; 24]);
 
 /// A context of the application's, with what Weft has made in it.
 pub struct Context {

@@ -1,37 +1,56 @@
 //! Copies between GPU and host memory on the copy engines, which run whatever the kernels do.
+//!
+//! A short copy's time is mostly the driver's. So where it can, a queue makes one call for it and
+//! learns of its end from host memory: 5 µs in place of the 7 that a copy and an event take.
 
 use std::collections::VecDeque;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use weft_layout::Tile;
 
-use crate::driver::{Error, NOT_READY, Raw, call};
+use crate::driver::Error;
+use crate::marks::Marks;
 use crate::stream::CopyStream;
 use crate::{Context, Direction, Fate, Operand, Pending};
 
-/// A stream of copies in one direction. One event covers all those between two flushes.
+/// Up to this length, a copy to the GPU goes as values in the call that marks its end.
+const VALUES_LIMIT: usize = 32;
+
+/// Up to this length, a copy to the host has ended when none of its words is `UNWRITTEN` any more.
+const WATCH_LIMIT: usize = 8 << 10;
+/// Any value will do. Data that holds it is merely noticed later, by a mark.
+const UNWRITTEN: u32 = 0x9e37_79b9;
+const WATCH_POLLS: u32 = 400;
+
+/// A copy to the host whose words are being watched.
+struct Watch {
+    /// The words that have not been seen to arrive.
+    words: &'static [AtomicU32],
+    pending: Pending,
+    polls: u32,
+}
+
+/// A stream of copies in one direction. One mark covers all those between two flushes.
 pub struct CopyQueue {
     pub(crate) stream: CopyStream,
+    marks: Marks,
     open: Option<Pending>,
-    recorded: VecDeque<(Raw, Pending)>,
-    spare_events: Vec<Raw>,
+    watched: VecDeque<Watch>,
     /// Copies since the queue was last empty.
     burst: usize,
 }
 
 impl CopyQueue {
-    /// An empty queue in `context`, which is the one to pass to every method.
+    /// An empty queue in `context`, which is the one to pass to every method. A context has one
+    /// queue for each direction.
     pub fn new(context: &Context, direction: Direction) -> Result<CopyQueue, Error> {
-        Ok(CopyQueue {
-            stream: CopyStream { raw: context.new_stream()?, direction },
-            open: None,
-            recorded: VecDeque::new(),
-            spare_events: Vec::new(),
-            burst: 0,
-        })
+        let stream = CopyStream { raw: context.new_stream()?, direction };
+        let marks = Marks::new(context, stream);
+        Ok(CopyQueue { stream, marks, open: None, watched: VecDeque::new(), burst: 0 })
     }
 
-    /// Starts to copy `len` bytes between `gpu` and the block at `host`. With `avoid_switch` it
-    /// keeps off the compute engine, at a small cost.
+    /// Starts to copy `len` bytes between `gpu` and the block at `host`.
     ///
     /// # Safety
     /// Both ends are valid, and are left alone until the result has a fate.
@@ -39,10 +58,63 @@ impl CopyQueue {
         &mut self,
         context: &Context,
         gpu: Operand,
+        host: usize,
+        len: usize,
+        circumstances: Circumstances,
+    ) -> Result<Pending, Error> {
+        self.burst += 1;
+        let in_words = |address: &usize| (address | host | len).is_multiple_of(size_of::<u32>());
+        let quick = gpu
+            .block()
+            .filter(in_words)
+            .filter(|_| self.marks.are_flags() && !circumstances.managed);
+        // SAFETY: they are aligned words of the caller's, used only until the result has a fate.
+        let words = || unsafe {
+            std::slice::from_raw_parts(host as *const AtomicU32, len / size_of::<u32>())
+        };
+        match (self.stream.direction, quick) {
+            (Direction::ToGpu, Some(address)) if len <= VALUES_LIMIT => {
+                // SAFETY: the caller vouches for the GPU memory.
+                unsafe {
+                    self.marks
+                        .write_with_next(address, words().iter().map(|word| word.load(Relaxed)))
+                };
+                let pending = self.open.get_or_insert_default().clone();
+                if self.marks.are_crowded() {
+                    self.flush(context);
+                }
+                Ok(pending)
+            }
+            (Direction::ToHost, Some(_)) if len <= WATCH_LIMIT => {
+                words().iter().for_each(|word| word.store(UNWRITTEN, Relaxed));
+                // SAFETY: the caller's promise.
+                unsafe { self.issue(context, gpu, host, len, false) }?;
+                let pending = Pending::default();
+                self.watched.push_back(Watch {
+                    words: words(),
+                    pending: pending.clone(),
+                    polls: 0,
+                });
+                Ok(pending)
+            }
+            _ => {
+                // SAFETY: the caller's promise.
+                unsafe { self.issue(context, gpu, host, len, circumstances.time_sliced) }?;
+                Ok(self.open.get_or_insert_default().clone())
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `copy`.
+    unsafe fn issue(
+        &self,
+        context: &Context,
+        gpu: Operand,
         mut host: usize,
         len: usize,
         avoid_switch: bool,
-    ) -> Result<Pending, Error> {
+    ) -> Result<(), Error> {
         let entered = context.enter();
         let mut copy_tile = |base, tile: Tile| {
             let at = host;
@@ -59,55 +131,70 @@ impl CopyQueue {
                 .tiles(gpu.start..gpu.start + len)
                 .try_for_each(|tile| copy_tile(gpu.base, tile)),
         };
-        if issued.is_err() {
-            // The caller may reuse both ends as soon as it has the error.
-            self.stream.drain(context)?;
-        }
-        self.burst += 1;
-        issued.map(|()| self.open.get_or_insert_default().clone())
+        // The caller may reuse both ends as soon as it has the error.
+        issued.or_else(|error| self.stream.drain(context).and(Err(error)))
     }
 
     /// Lets the copies started so far come to a fate.
+    #[inline]
     pub fn flush(&mut self, context: &Context) {
-        let Some(pending) = self.open.take() else { return };
-        let recorded =
-            self.spare_events.pop().map_or_else(|| context.new_event(), Ok).and_then(|event| {
-                // SAFETY: the event and the stream were made in this context.
-                unsafe { call!(context.enter(), cuEventRecord(event, self.stream.raw)) }
-                    .map(|()| event)
-            });
-        match recorded {
-            Ok(event) => self.recorded.push_back((event, pending)),
-            Err(_) => pending
-                .settle(self.stream.drain(context).map_or_else(Fate::Failed, |()| Fate::Done)),
+        if let Some(pending) = self.open.take() {
+            self.marks.place(context, pending);
         }
     }
 
     /// Settles the copies that have ended, and says whether there were any.
+    #[inline]
     pub fn poll(&mut self, context: &Context) -> bool {
-        let before = self.recorded.len();
-        while let Some((event, pending)) = self.recorded.front() {
-            // SAFETY: the event was made in this context.
-            match unsafe { call!(context.enter(), cuEventQuery(*event)) } {
-                Err(error) if error.status == NOT_READY => break,
-                result => pending.settle(result.map_or_else(Fate::Failed, |()| Fate::Done)),
-            }
-            self.spare_events.push(*event);
-            self.recorded.pop_front();
+        if self.is_idle() {
+            return false;
         }
+        let ended = self.poll_watched(context) | self.marks.poll(context);
         if self.is_idle() {
             self.burst = 0;
         }
-        self.recorded.len() < before
+        ended
+    }
+
+    fn poll_watched(&mut self, context: &Context) -> bool {
+        let before = self.watched.len();
+        while let Some(watch) = self.watched.front_mut() {
+            // From the end, so that polling does not take lines from under the copy.
+            while let [rest @ .., last] = watch.words
+                && last.load(Acquire) != UNWRITTEN
+            {
+                watch.words = rest;
+            }
+            watch.polls += 1;
+            if watch.words.is_empty() {
+                watch.pending.settle(Fate::Done);
+            } else if watch.polls == WATCH_POLLS {
+                self.marks.place(context, watch.pending.clone());
+            } else {
+                break;
+            }
+            self.watched.pop_front();
+        }
+        self.watched.len() < before
     }
 
     /// Whether every copy has its fate.
+    #[inline]
     pub fn is_idle(&self) -> bool {
-        self.open.is_none() && self.recorded.is_empty()
+        self.open.is_none() && self.watched.is_empty() && self.marks.are_all_passed()
     }
 
     /// How many copies have been started since the queue was last idle.
     pub fn burst(&self) -> usize {
         self.burst
     }
+}
+
+/// What decides the form of a copy, beside its shape.
+#[derive(Clone, Copy, Debug)]
+pub struct Circumstances {
+    /// Processes take turns on the GPU, so the copy should keep off the compute engine.
+    pub time_sliced: bool,
+    /// The GPU's end is managed memory, which only the driver's ordinary copies may touch.
+    pub managed: bool,
 }

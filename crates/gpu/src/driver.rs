@@ -70,6 +70,22 @@ pub(crate) struct Copy2d {
     pub rows: usize,
 }
 
+/// `CUstreamBatchMemOpParams`, as a write.
+#[repr(C)]
+pub(crate) struct WriteValue {
+    operation: c_uint,
+    address: usize,
+    value: u64,
+    flags: c_uint,
+    reserved: [u64; 2],
+}
+
+impl WriteValue {
+    pub(crate) fn new(operation: c_uint, address: usize, value: u64) -> WriteValue {
+        WriteValue { operation, address, value, flags: 0, reserved: [0; 2] }
+    }
+}
+
 macro_rules! entry_points {
     (required { $($name:ident($($type:ty),*);)* } optional { $($newer:ident($($newer_type:ty),*);)* }) => {
         /// The driver's entry points. All the required ones exist in CUDA 11.4.
@@ -150,6 +166,7 @@ entry_points! {
     optional {
         cuCtxSetFlags(c_uint);
         cuCtxRecordEvent(Raw, Raw);
+        cuStreamBatchMemOp_v2(Raw, c_uint, *mut WriteValue, c_uint);
     }
 }
 

@@ -9,13 +9,14 @@ mod copies;
 mod driver;
 mod gate;
 mod kernels;
+mod marks;
 mod pending;
 mod pointer;
 mod share;
 mod stream;
 
 pub use context::{Context, ContextId, Uuid};
-pub use copies::CopyQueue;
+pub use copies::{Circumstances, CopyQueue};
 pub use driver::{Error, driver_is_installed, driver_is_loaded};
 pub use gate::{Busy, Gate};
 pub use kernels::{Kernels, MAX_FOLD_OPERANDS};

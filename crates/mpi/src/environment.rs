@@ -184,7 +184,7 @@ pub fn batch<T>(post: impl FnOnce() -> T) -> T {
 
 /// Posts one request of the library's own, and waits for it.
 pub(crate) fn run(post: impl FnOnce(&Engine) -> weft_engine::Request) -> Result<()> {
-    wait(batch(|| post(engine())))
+    batch(|| wait(post(engine())))
 }
 
 pub(crate) fn wait(request: weft_engine::Request) -> Result<()> {

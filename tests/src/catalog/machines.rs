@@ -19,7 +19,7 @@ pub(super) const EXPORT_STAGING: Settings = &[("WEFT_GPU_EXPORT", "staging")];
 pub(super) const NO_IDLE_TEST: Settings = &[("WEFT_GPU_IDLE_TEST", "off")];
 
 /// Driver calls that Weft has a way around. The matrix itself makes none of them.
-pub(super) const FAILING_CALLS: [Settings; 8] = [
+pub(super) const FAILING_CALLS: [Settings; 9] = [
     &[("STANDIN_FAIL", "cuLaunchKernel")],
     &[("STANDIN_FAIL", "cuIpcGetMemHandle")],
     &[("STANDIN_FAIL", "cuIpcOpenMemHandle_v2")],
@@ -27,5 +27,6 @@ pub(super) const FAILING_CALLS: [Settings; 8] = [
     &[("STANDIN_FAIL", "cuMemImportFromShareableHandle")],
     &[("STANDIN_FAIL", "cuMemHostRegister_v2")],
     &[("STANDIN_FAIL", "cuCtxSetFlags")],
+    &[("STANDIN_FAIL", "cuStreamBatchMemOp_v2")],
     &[("STANDIN_FAIL", "cuPointerSetAttribute")],
 ];

@@ -225,15 +225,14 @@ impl Engine {
         self.submit(move |core| core.collective(team, turn, collective))
     }
 
-    /// Lets the GPU work of all that `post` starts share a launch.
+    /// Lets the GPU work of all that `post` starts share a launch, when it returns or first waits.
     #[inline]
     pub fn batch<T>(&self, post: impl FnOnce() -> T) -> T {
         struct Batch<'a>(&'a Engine);
 
         impl Drop for Batch<'_> {
             fn drop(&mut self) {
-                IN_BATCH.set(false);
-                if !weft_gpu::in_callback() {
+                if IN_BATCH.replace(false) && !weft_gpu::in_callback() {
                     self.0.visit(|_| ());
                 }
             }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use weft_shm::Armed;
 
-use super::{Engine, Locked};
+use super::{Engine, IN_BATCH, Locked};
 use crate::{Outcome, Request};
 
 /// Empty rounds between two looks at the clock.
@@ -66,6 +66,8 @@ impl<'a> Backoff<'a> {
             || self.rounds.is_multiple_of(ROUNDS_PER_LOOK)
         {
             self.give_way(round);
+        } else {
+            std::hint::spin_loop();
         }
     }
 
@@ -153,6 +155,9 @@ impl Engine {
     fn block(&self, done: &mut dyn FnMut() -> bool) {
         if weft_gpu::in_callback() {
             return self.block_in_callback(done);
+        }
+        if self.uses_gpu.load(Relaxed) {
+            IN_BATCH.set(false);
         }
         let mut backoff = Backoff::new(self, SLEEP_AFTER, true);
         let mut round = self.enter().attend(true);

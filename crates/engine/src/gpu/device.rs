@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use weft_gpu::{Context, ContextId, CopyQueue, Direction, Kernels, Uuid};
 use weft_shm::{Board, GpuSeat};
@@ -17,6 +18,9 @@ use crate::settings::Settings;
 /// A second launch hides the cost of making it. Beyond that, waiting makes the next batch larger.
 const LAUNCHES_IN_FLIGHT: usize = 2;
 
+/// A launch occupies the CPU for longer than this, so waiting so long for company costs less.
+const LINGER: Duration = Duration::from_nanos(2500);
+
 pub(crate) struct Gpu {
     pub context: Context,
     pub to_host: RefCell<CopyQueue>,
@@ -30,6 +34,8 @@ pub(crate) struct Gpu {
     pub(super) settling: Settling,
     /// Staging memory of this rank and others, by its start, with the address that kernels use.
     pins: RefCell<Vec<(usize, Option<usize>)>>,
+    /// Since when gathered copies have been waiting for more.
+    lingering: Cell<Option<Instant>>,
     reachable: Vec<Uuid>,
     rank: Peer,
     /// `None` under MPS, where it does not matter who else is on the GPU.
@@ -63,6 +69,7 @@ impl Gpu {
             keeper: Keeper::new(settings.gpu_idle_test && context.can_test_idleness()),
             settling: Settling::default(),
             pins: RefCell::default(),
+            lingering: Cell::new(None),
             reachable: context.reachable_devices(),
             rank,
             seat: board.seat(context.uuid()).filter(|_| !context.uses_mps()),
@@ -145,16 +152,25 @@ impl Gpu {
             | self.kernels.borrow_mut().as_mut().is_some_and(|kernels| kernels.poll(&self.context))
     }
 
-    pub(super) fn flush(&self) {
-        self.launch_below(LAUNCHES_IN_FLIGHT);
+    pub(super) fn flush(&self, expects_more: bool) {
+        self.launch_below(LAUNCHES_IN_FLIGHT, expects_more);
         self.to_host.borrow_mut().flush(&self.context);
         self.to_gpu.borrow_mut().flush(&self.context);
     }
 
-    pub(super) fn launch_below(&self, in_flight: usize) {
-        if let Some(kernels) =
-            self.kernels.borrow_mut().as_mut().filter(|kernels| kernels.in_flight() < in_flight)
-        {
+    /// Launches the gathered copies if fewer launches than `in_flight` are running, unless more
+    /// copies are expected and it has not waited for them yet.
+    pub(super) fn launch_below(&self, in_flight: usize, expects_more: bool) {
+        let mut kernels = self.kernels.borrow_mut();
+        let Some(kernels) = kernels.as_mut().filter(|kernels| kernels.has_gathered()) else {
+            return;
+        };
+        let lingers = || {
+            self.lingering.update(|since| since.or_else(|| Some(Instant::now())));
+            self.lingering.get().is_some_and(|since| since.elapsed() < LINGER)
+        };
+        if kernels.in_flight() < in_flight && !(expects_more && lingers()) {
+            self.lingering.set(None);
             kernels.flush(&self.context);
         }
     }

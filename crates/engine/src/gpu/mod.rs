@@ -64,13 +64,13 @@ impl Gpus {
 
     /// Sets going what the tasks have gathered.
     #[inline]
-    pub(crate) fn flush(&self) {
-        self.all.borrow().iter().for_each(|gpu| gpu.flush());
+    pub(crate) fn flush(&self, expects_more: bool) {
+        self.all.borrow().iter().for_each(|gpu| gpu.flush(expects_more));
     }
 
     /// Launches what has been gathered, unless a launch is running: then more may yet join the next.
     pub(crate) fn launch_if_idle(&self) {
-        self.all.borrow().iter().for_each(|gpu| gpu.launch_below(1));
+        self.all.borrow().iter().for_each(|gpu| gpu.launch_below(1, false));
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use weft_gpu::{Direction, Kernels, Operand};
+use weft_gpu::{Circumstances, Direction, Kernels, Kind, Operand};
 
 use crate::Buffer;
 use crate::core::Core;
@@ -129,15 +129,11 @@ impl Core {
             }
         }
         self.report.count(Counter::CopyEngine, len);
+        let managed = device.gpu().is_some_and(|memory| memory.allocation.kind == Kind::Managed);
+        let circumstances = Circumstances { time_sliced: gpu.is_time_sliced(), managed };
         // SAFETY: both buffers outlive the copy.
         let pending = unsafe {
-            queue.borrow_mut().copy(
-                &gpu.context,
-                device.operand(),
-                address,
-                len,
-                gpu.is_time_sliced(),
-            )
+            queue.borrow_mut().copy(&gpu.context, device.operand(), address, len, circumstances)
         }?;
         self.fate_of(&pending).await.map(drop)
     }

@@ -220,6 +220,12 @@ impl Kernels {
 
     /// Whether all work has its fate.
     pub fn is_idle(&self) -> bool {
-        self.in_flight() == 0 && self.blocks.moves.is_empty() && self.strided.moves.is_empty()
+        self.in_flight() == 0 && !self.has_gathered()
+    }
+
+    /// Whether there are copies for the next flush.
+    #[inline]
+    pub fn has_gathered(&self) -> bool {
+        !(self.blocks.moves.is_empty() && self.strided.moves.is_empty())
     }
 }

@@ -1,0 +1,165 @@
+//! Tells how far a stream of copies has come.
+
+use std::collections::VecDeque;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Acquire;
+
+use crate::driver::{Error, NOT_READY, Raw, SUCCESS, WriteValue, call};
+use crate::stream::CopyStream;
+use crate::{Context, Direction, Fate, Pending};
+
+const WRITE_32: u32 = 2;
+const WRITE_64: u32 = 5;
+/// One call takes fewer than 256 writes.
+const CROWD: usize = 128;
+
+/// A flag does not change when the context breaks, so the stream is asked after this many polls.
+const POLLS_PER_QUERY: u32 = 1024;
+
+/// A word of pinned memory that the stream writes each mark's number to.
+struct Flag {
+    word: &'static AtomicU64,
+    address: usize,
+    placed: u64,
+}
+
+enum Mark {
+    Number(u64),
+    Event(Raw),
+}
+
+/// Marks in one stream: values that it writes to a flag, or else events.
+pub(crate) struct Marks {
+    stream: CopyStream,
+    flag: Option<Flag>,
+    /// Writes that go with the next mark.
+    writes: Vec<WriteValue>,
+    placed: VecDeque<(Mark, Pending)>,
+    spare_events: Vec<Raw>,
+    polls: u32,
+}
+
+impl Marks {
+    pub(crate) fn new(context: &Context, stream: CopyStream) -> Marks {
+        let word = &context.page.0[if stream.direction == Direction::ToHost { 8 } else { 16 }];
+        // Before Pascal, the CPU may use managed memory again only once the driver has seen the end.
+        let is_possible = context.driver.cuStreamBatchMemOp_v2.is_some()
+            && context.has_concurrent_managed_access();
+        let address =
+            is_possible.then(|| context.device_address(word.as_ptr() as usize).ok()).flatten();
+        let flag = address.map(|address| Flag { word, address, placed: 0 });
+        let mut marks = Marks {
+            stream,
+            flag,
+            writes: Vec::new(),
+            placed: VecDeque::new(),
+            spare_events: Vec::new(),
+            polls: 0,
+        };
+        // Some systems have the call and refuse it.
+        if marks.flag.is_some() && marks.write_flag(context).is_err() {
+            marks.flag = None;
+        }
+        marks
+    }
+
+    /// Whether marks are flags, which alone can carry writes.
+    pub(crate) fn are_flags(&self) -> bool {
+        self.flag.is_some()
+    }
+
+    /// Has the next mark write `words` from `address` on.
+    ///
+    /// # Safety
+    /// That is aligned GPU memory, not managed, which may be written until the mark has a fate.
+    pub(crate) unsafe fn write_with_next(
+        &mut self,
+        mut address: usize,
+        words: impl Iterator<Item = u32>,
+    ) {
+        let mut words = words.map(u64::from);
+        while let Some(low) = words.next() {
+            let high = address.is_multiple_of(8).then(|| words.next()).flatten();
+            let (operation, size) = if high.is_some() { (WRITE_64, 8) } else { (WRITE_32, 4) };
+            self.writes.push(WriteValue::new(operation, address, high.unwrap_or(0) << 32 | low));
+            address += size;
+        }
+    }
+
+    /// Whether the next mark has all the writes that it should take.
+    pub(crate) fn are_crowded(&self) -> bool {
+        self.writes.len() >= CROWD
+    }
+
+    /// Settles `pending` when all that is in the stream now has ended.
+    pub(crate) fn place(&mut self, context: &Context, pending: Pending) {
+        match if self.are_flags() { self.write_flag(context) } else { self.record_event(context) } {
+            Ok(mark) => self.placed.push_back((mark, pending)),
+            Err(error) => {
+                pending.settle(Fate::Failed(self.stream.drain(context).err().unwrap_or(error)))
+            }
+        }
+    }
+
+    fn write_flag(&mut self, context: &Context) -> Result<Mark, Error> {
+        let (Some(flag), Some(batch)) = (&mut self.flag, context.driver.cuStreamBatchMemOp_v2)
+        else {
+            unreachable!("there is a flag only where the driver can write one");
+        };
+        flag.placed += 1;
+        // Its barrier makes the earlier copies and writes visible first.
+        self.writes.push(WriteValue::new(WRITE_64, flag.address, flag.placed));
+        let _entered = context.enter();
+        // SAFETY: the flag is pinned for good, and `write_with_next` vouches for the other addresses.
+        let status = unsafe {
+            batch(self.stream.raw, self.writes.len() as u32, self.writes.as_mut_ptr(), 0)
+        };
+        self.writes.clear();
+        if status == SUCCESS {
+            Ok(Mark::Number(flag.placed))
+        } else {
+            Err(Error { call: "cuStreamBatchMemOp", status })
+        }
+    }
+
+    fn record_event(&mut self, context: &Context) -> Result<Mark, Error> {
+        let event = self.spare_events.pop().map_or_else(|| context.new_event(), Ok)?;
+        // SAFETY: the event and the stream were made in this context.
+        unsafe { call!(context.enter(), cuEventRecord(event, self.stream.raw)) }
+            .map(|()| Mark::Event(event))
+    }
+
+    /// Settles the marks that have been passed, and says whether there were any.
+    pub(crate) fn poll(&mut self, context: &Context) -> bool {
+        let before = self.placed.len();
+        while let Some((mark, pending)) = self.placed.front() {
+            self.polls = self.polls.wrapping_add(1);
+            // SAFETY: the event and the stream were made in this context.
+            let passed = unsafe {
+                match *mark {
+                    Mark::Event(event) => call!(context.enter(), cuEventQuery(event)),
+                    Mark::Number(number)
+                        if self.flag.as_ref().is_some_and(|f| f.word.load(Acquire) >= number) =>
+                    {
+                        Ok(())
+                    }
+                    Mark::Number(_) if !self.polls.is_multiple_of(POLLS_PER_QUERY) => break,
+                    Mark::Number(_) => call!(context.enter(), cuStreamQuery(self.stream.raw)),
+                }
+            };
+            match passed {
+                Err(error) if error.status == NOT_READY => break,
+                result => pending.settle(result.map_or_else(Fate::Failed, |()| Fate::Done)),
+            }
+            if let Some((Mark::Event(event), _)) = self.placed.pop_front() {
+                self.spare_events.push(event);
+            }
+        }
+        self.placed.len() < before
+    }
+
+    #[inline]
+    pub(crate) fn are_all_passed(&self) -> bool {
+        self.placed.is_empty()
+    }
+}

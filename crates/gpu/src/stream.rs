@@ -1,0 +1,120 @@
+//! The driver's copy calls, in the forms that the copy engines take.
+
+use weft_layout::Tile;
+
+use crate::Context;
+use crate::context::Entered;
+use crate::driver::{Copy2d, Error, Plane, Raw, call};
+use crate::pointer::{MEMORY_TYPE_DEVICE, MEMORY_TYPE_HOST};
+
+/// The driver sends a shorter copy to the GPU through the compute engine, where it costs a context
+/// switch of 140 µs if another process was there last. As two rows it takes a copy engine and 8 µs.
+const INLINE_LIMIT: usize = 32 << 10;
+
+/// The widest pitch that a 2-D copy accepts.
+const MAX_PITCH: usize = i32::MAX as usize;
+
+/// Which way a copy goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// From GPU memory to host memory.
+    ToHost,
+    /// From host memory to GPU memory.
+    ToGpu,
+}
+
+/// A stream of Weft's that holds only copies between host and GPU, which always end.
+#[derive(Clone, Copy)]
+pub(crate) struct CopyStream {
+    pub raw: Raw,
+    pub direction: Direction,
+}
+
+impl CopyStream {
+    /// Starts to copy between a tile at `base` and a block at `host`.
+    ///
+    /// # Safety
+    /// Both ends are valid, and are left alone until the copy has ended.
+    pub(crate) unsafe fn copy_tile(
+        self,
+        driver: &Entered,
+        base: usize,
+        host: usize,
+        Tile { offset, width, pitch, rows }: Tile,
+        avoid_switch: bool,
+    ) -> Result<(), Error> {
+        let gpu = base.wrapping_add_signed(offset);
+        let as_rows = avoid_switch
+            && self.direction == Direction::ToGpu
+            && (2..INLINE_LIMIT).contains(&width);
+        // SAFETY: each of these copies covers bytes of the tile only.
+        unsafe {
+            if rows > 1 && pitch <= MAX_PITCH {
+                self.copy_rows(driver, gpu, host, width, pitch, rows)
+            } else if rows == 1 && as_rows {
+                self.copy_rows(driver, gpu, host, width / 2, width / 2, 2)?;
+                if width % 2 == 1 {
+                    self.copy_rows(driver, gpu + width - 2, host + width - 2, 1, 1, 2)?;
+                }
+                Ok(())
+            } else {
+                (0..rows).map(|row| (gpu + row * pitch, host + row * width)).try_for_each(
+                    |(gpu, host)| match self.direction {
+                        Direction::ToHost => {
+                            call!(driver, cuMemcpyDtoHAsync_v2(host, gpu, width, self.raw))
+                        }
+                        Direction::ToGpu => {
+                            call!(driver, cuMemcpyHtoDAsync_v2(gpu, host, width, self.raw))
+                        }
+                    },
+                )
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `copy_tile`.
+    unsafe fn copy_rows(
+        self,
+        driver: &Entered,
+        device: usize,
+        host: usize,
+        width: usize,
+        pitch: usize,
+        rows: usize,
+    ) -> Result<(), Error> {
+        let gpu =
+            Plane { x: 0, y: 0, memory_type: MEMORY_TYPE_DEVICE, host: 0, device, array: 0, pitch };
+        let host = Plane { memory_type: MEMORY_TYPE_HOST, host, device: 0, pitch: width, ..gpu };
+        let (from, to) =
+            if self.direction == Direction::ToHost { (gpu, host) } else { (host, gpu) };
+        // SAFETY: the caller vouches for the memory, and the description is read during the call only.
+        unsafe { call!(driver, cuMemcpy2DAsync_v2(&Copy2d { from, to, width, rows }, self.raw)) }
+    }
+
+    /// Waits for the stream's copies.
+    pub(crate) fn drain(self, context: &Context) -> Result<(), Error> {
+        // SAFETY: the stream was made in this context.
+        unsafe { call!(context.enter(), cuStreamSynchronize(self.raw)) }
+    }
+
+    /// Copies between `bytes` and the GPU memory at `address`, and waits for that.
+    ///
+    /// # Safety
+    /// The GPU memory is Weft's own, and as long.
+    pub(crate) unsafe fn copy_now(
+        self,
+        context: &Context,
+        direction: Direction,
+        address: usize,
+        bytes: &mut [u8],
+    ) -> Result<(), Error> {
+        let (host, width) = (bytes.as_mut_ptr() as usize, bytes.len());
+        let tile = Tile { offset: 0, width, pitch: width, rows: 1 };
+        // SAFETY: `bytes` outlives the copy, since the stream is drained whatever happens.
+        let started = unsafe {
+            CopyStream { direction, ..self }.copy_tile(&context.enter(), address, host, tile, true)
+        };
+        started.and(self.drain(context))
+    }
+}
