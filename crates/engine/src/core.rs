@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use crate::arena::Arena;
+use crate::collective::Plans;
 use crate::engine::Errands;
 use crate::gpu::Gpus;
 use crate::message::Receiving;
@@ -28,6 +29,7 @@ pub(crate) struct Core {
     /// Staging memory for this rank's own copies to and from the GPU, which wait for no other rank.
     pub bounce: Arena,
     pub scratch: ScratchPool,
+    pub plans: Plans,
     pub report: Report,
     pub errands: &'static Errands,
     /// The round is driven by an application thread that is blocked in MPI anyway.
@@ -54,6 +56,7 @@ impl Core {
             transit: Arena::of(staging.start..middle),
             bounce: Arena::of(middle..staging.end),
             scratch: ScratchPool::default(),
+            plans: Plans::default(),
             report: Report::default(),
             errands,
             attending: Cell::new(false),

@@ -112,6 +112,11 @@ impl Request {
         request
     }
 
+    #[inline]
+    pub(crate) fn succeeded_at_once(&self) -> bool {
+        self.cell.is_none()
+    }
+
     /// Whether the operation has ended. Asking makes no progress.
     #[inline]
     pub fn is_complete(&self) -> bool {

@@ -1,12 +1,11 @@
 //! Finds where each byte of a layout lives, with as few driver queries as that takes.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use weft_gpu::{Allocation, BLOCK, InCallback, classify, driver_is_loaded};
 use weft_layout::{Layout, Tile};
 
-use super::{GpuMemory, Home};
+use super::{Buffer, Detail, GpuMemory, Home};
 use crate::error::{Error, ErrorKind, Result};
 use crate::settings;
 
@@ -16,10 +15,21 @@ pub(super) fn span(base: usize, layout: &Layout) -> Range<usize> {
 }
 
 #[inline]
-pub(super) fn home(base: usize, layout: &Layout) -> Result<Home> {
-    if layout.size() == 0 || !settings::get().is_ok_and(|settings| settings.gpu) {
-        return Ok(Home::Host);
-    }
+pub(super) fn buffer(base: usize, layout: Layout) -> Result<Buffer> {
+    let len = layout.size();
+    let may_be_gpu =
+        len > 0 && settings::get().is_ok_and(|settings| settings.gpu) && driver_is_loaded();
+    let home = if may_be_gpu { home(base, &layout)? } else { Home::Host };
+    Ok(match (layout.as_block(), &home) {
+        (Some(offset), Home::Host) => {
+            Buffer { start: base.wrapping_add_signed(offset), len, detail: None }
+        }
+        _ => Buffer { start: 0, len, detail: Some(Detail::new(base, layout, home)) },
+    })
+}
+
+#[inline(never)]
+fn home(base: usize, layout: &Layout) -> Result<Home> {
     let span = span(base, layout);
     match classify(span.start) {
         Err(InCallback) => Ok(Home::Unknown),
@@ -45,7 +55,7 @@ fn later_blocks(span: &Range<usize>) -> impl ExactSizeIterator<Item = usize> {
 /// Whether a layout whose lowest byte is in host memory stays there. It asks about one byte in each
 /// block that the layout touches: an untouched one could lie between two GPU allocations.
 fn is_all_host(base: usize, layout: &Layout, span: &Range<usize>) -> bool {
-    if later_blocks(span).len() == 0 || !driver_is_loaded() {
+    if later_blocks(span).len() == 0 {
         return true;
     }
     let mut host_blocks = [span.start / BLOCK; 64];
@@ -114,11 +124,13 @@ fn by_runs(base: usize, layout: &Layout) -> Result<Home> {
             at += taken;
         }
     }
-    let mut homes: Vec<_> = regions
-        .into_iter()
-        .map(|(range, found)| (range, found.map_or(Home::Host, |gpu| GpuMemory::home(gpu, false))))
-        .collect();
-    Ok(if homes.len() == 1 { homes.remove(0).1 } else { Home::Mixed(Arc::new(homes)) })
+    let home_of =
+        |found: Option<Allocation>| found.map_or(Home::Host, |gpu| GpuMemory::home(gpu, false));
+    if regions.len() == 1 {
+        return Ok(home_of(regions.remove(0).1));
+    }
+    let detail_of = |(range, found)| (range, Detail::new(base, layout.clone(), home_of(found)));
+    Ok(Home::Mixed(regions.into_iter().map(detail_of).collect()))
 }
 
 fn overrun(base: usize, layout: &Layout, gpu_end: usize) -> Error {

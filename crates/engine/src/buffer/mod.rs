@@ -15,21 +15,25 @@ use crate::error::Result;
 /// A layout at an address, with the place where it lives. Only the engine reaches the bytes.
 #[derive(Clone)]
 pub struct Buffer {
-    base: usize,
-    layout: Layout,
-    /// The part of the layout's packed stream that takes part.
+    /// Where the bytes that take part begin: in the layout's packed stream, or else in the address space.
     start: usize,
     len: usize,
+    /// `None` for a block of host memory, which therefore costs nothing to make, cut or drop.
+    detail: Option<Arc<Detail>>,
+}
+
+struct Detail {
+    base: usize,
+    layout: Layout,
     home: Home,
     _owner: Option<Arc<dyn Any + Send + Sync>>,
 }
 
-#[derive(Clone)]
 enum Home {
     Host,
-    Gpu(Arc<GpuMemory>),
-    /// Parts of the packed stream, in order, that are each `Host` or `Gpu`.
-    Mixed(Arc<Vec<(Range<usize>, Home)>>),
+    Gpu(GpuMemory),
+    /// Parts of the packed stream, in order, that each live in one place.
+    Mixed(Vec<(Range<usize>, Arc<Detail>)>),
     /// Made on a callback thread, where the driver does not say.
     Unknown,
 }
@@ -43,9 +47,18 @@ pub(crate) struct GpuMemory {
 
 impl GpuMemory {
     fn home(allocation: Allocation, settled: bool) -> Home {
-        Home::Gpu(Arc::new(GpuMemory { allocation, settled: settled.into() }))
+        Home::Gpu(GpuMemory { allocation, settled: settled.into() })
     }
 }
+
+impl Detail {
+    fn new(base: usize, layout: Layout, home: Home) -> Arc<Detail> {
+        Arc::new(Detail { base, layout, home, _owner: None })
+    }
+}
+
+/// The layout in whose packed stream a byte's place is its address.
+static ADDRESS_SPACE: Layout = Layout::block(isize::MAX as usize);
 
 impl Buffer {
     /// Finds out where the memory lives. It is an error if it runs off the end of a GPU allocation.
@@ -54,8 +67,7 @@ impl Buffer {
     /// The memory stays valid, and is used only as MPI allows, until each operation on it is complete.
     #[inline]
     pub unsafe fn new(base: *const u8, layout: Layout) -> Result<Buffer> {
-        let (base, len) = (base as usize, layout.size());
-        Ok(Buffer { home: locate::home(base, &layout)?, base, layout, start: 0, len, _owner: None })
+        locate::buffer(base as usize, layout)
     }
 
     /// A block that is known to be host memory.
@@ -64,28 +76,24 @@ impl Buffer {
     /// As for [`Buffer::new`].
     #[inline]
     pub unsafe fn host(base: *const u8, len: usize) -> Buffer {
-        Buffer {
-            base: base as usize,
-            layout: Layout::block(len),
-            start: 0,
-            len,
-            home: Home::Host,
-            _owner: None,
-        }
+        Buffer { start: base as usize, len, detail: None }
     }
 
-    /// GPU memory that Weft allocated or mapped itself.
+    /// GPU memory that Weft allocated or mapped itself, and that `owner` keeps so.
     ///
     /// # Safety
     /// As for [`Buffer::new`].
-    pub(crate) unsafe fn on_gpu(base: usize, layout: Layout, allocation: Allocation) -> Buffer {
+    pub(crate) unsafe fn on_gpu(
+        base: usize,
+        layout: Layout,
+        allocation: Allocation,
+        owner: Option<Arc<dyn Any + Send + Sync>>,
+    ) -> Buffer {
+        let (len, home) = (layout.size(), GpuMemory::home(allocation, true));
         Buffer {
-            base,
             start: 0,
-            len: layout.size(),
-            layout,
-            home: GpuMemory::home(allocation, true),
-            _owner: None,
+            len,
+            detail: Some(Arc::new(Detail { base, layout, home, _owner: owner })),
         }
     }
 
@@ -115,24 +123,28 @@ impl Buffer {
             range.start <= range.end && range.end <= self.len,
             "a window lies outside its buffer"
         );
-        if range.is_empty() {
+        let (start, len) = (self.start + range.start, range.end - range.start);
+        let Some(mut detail) = self.detail.as_ref() else {
+            return Buffer { start, len, detail: None };
+        };
+        if len == 0 {
             return Buffer::empty();
-        }
-        let mut window =
-            Buffer { start: self.start + range.start, len: range.len(), ..self.clone() };
-        if let Home::Mixed(regions) = &self.home {
-            let (region, home) =
-                &regions[regions.partition_point(|(region, _)| region.end <= window.start)];
-            if window.start + window.len <= region.end {
-                window.home = home.clone();
+        } else if let Home::Mixed(regions) = &detail.home {
+            let (region, its_detail) =
+                &regions[regions.partition_point(|(region, _)| region.end <= start)];
+            if start + len <= region.end {
+                detail = its_detail;
             }
         }
-        window
+        Buffer { start, len, detail: Some(Arc::clone(detail)) }
     }
 
-    /// Keeps `owner` alive for as long as any operation uses the buffer.
+    /// Keeps `owner` alive for as long as any operation uses this buffer, which is in host memory.
     pub fn keeping(self, owner: Arc<dyn Any + Send + Sync>) -> Buffer {
-        Buffer { _owner: Some(owner), ..self }
+        assert!(self.is_host(), "only the library's own host memory has an owner");
+        let Operand { base, layout, .. } = self.operand();
+        let detail = Detail { base, layout: layout.clone(), home: Home::Host, _owner: Some(owner) };
+        Buffer { detail: Some(Arc::new(detail)), ..self }
     }
 
     /// The first byte, if the buffer is contiguous and known to be host memory.
@@ -144,91 +156,99 @@ impl Buffer {
     /// The first byte's address, in whatever memory, if the buffer is contiguous.
     #[inline]
     pub(crate) fn address(&self) -> Option<usize> {
-        Some(self.base.wrapping_add_signed(self.layout.as_block()?) + self.start)
+        let Some(detail) = &self.detail else { return Some(self.start) };
+        Some(detail.base.wrapping_add_signed(detail.layout.as_block()?) + self.start)
+    }
+
+    #[inline]
+    fn home(&self) -> &Home {
+        self.detail.as_ref().map_or(&Home::Host, |detail| &detail.home)
     }
 
     #[inline]
     pub(crate) fn is_host(&self) -> bool {
-        matches!(self.home, Home::Host)
+        self.detail.as_ref().is_none_or(|detail| matches!(detail.home, Home::Host))
     }
 
     /// The GPU memory, if the whole buffer lies in one allocation.
     #[inline]
     pub(crate) fn gpu(&self) -> Option<&GpuMemory> {
-        if let Home::Gpu(memory) = &self.home { Some(memory) } else { None }
+        if let Home::Gpu(memory) = self.home() { Some(memory) } else { None }
     }
 
     /// Finds out, on an ordinary thread, what a callback thread could not.
     #[inline]
     pub(crate) fn locate(&mut self) -> Result<()> {
-        if let Home::Unknown = self.home {
-            self.home = locate::home(self.base, &self.layout)?;
+        if let Home::Unknown = self.home() {
+            let Operand { base, layout, start } = self.operand();
+            *self = locate::buffer(base, layout.clone())?.window(start..start + self.len);
         }
         Ok(())
     }
 
     /// The buffer in parts that each live in one place, if it lives in several.
     pub(crate) fn parts(&self) -> Option<Vec<Buffer>> {
-        let Home::Mixed(regions) = &self.home else { return None };
+        let Home::Mixed(regions) = self.home() else { return None };
         let end = self.start + self.len;
         let first = regions.partition_point(|(range, _)| range.end <= self.start);
         let parts = regions[first..].iter().take_while(|(range, _)| range.start < end).map(
-            |(range, home)| {
+            |(range, detail)| {
                 let start = range.start.max(self.start);
-                Buffer {
-                    start,
-                    len: range.end.min(end) - start,
-                    home: home.clone(),
-                    ..self.clone()
-                }
+                Buffer { start, len: range.end.min(end) - start, detail: Some(Arc::clone(detail)) }
             },
         );
         Some(parts.collect())
     }
 
+    #[inline]
     pub(crate) fn operand(&self) -> Operand<'_> {
-        Operand { base: self.base, layout: &self.layout, start: self.start }
+        let (base, layout) = self
+            .detail
+            .as_ref()
+            .map_or((0, &ADDRESS_SPACE), |detail| (detail.base, &detail.layout));
+        Operand { base, layout, start: self.start }
     }
 
     /// The addresses from the lowest byte to the highest, or some more.
     pub(crate) fn span(&self) -> Range<usize> {
-        self.address()
-            .map_or_else(|| locate::span(self.base, &self.layout), |start| start..start + self.len)
+        let Operand { base, layout, .. } = self.operand();
+        self.address().map_or_else(|| locate::span(base, layout), |start| start..start + self.len)
     }
 
     /// Packs the first bytes of a host buffer into `out`.
     #[inline]
     pub(crate) fn pack(&self, out: &mut [u8]) {
-        assert!(self.is_host() && out.len() <= self.len);
-        // SAFETY: the bytes are valid host memory, as whoever made the buffer promised.
-        unsafe {
-            self.layout.pack(
-                self.base as *const u8,
-                self.start..self.start + out.len(),
-                out.as_mut_ptr(),
-            )
-        }
+        // SAFETY: `out` is host memory that only this call uses.
+        unsafe { self.copy_start(&Buffer::host(out.as_mut_ptr(), out.len()), out.len()) }
     }
 
     /// Unpacks `bytes` into the first bytes of a host buffer.
     #[inline]
     pub(crate) fn unpack(&self, bytes: &[u8]) {
-        assert!(self.is_host() && bytes.len() <= self.len);
-        // SAFETY: as in `pack`.
-        unsafe {
-            self.layout.unpack(
-                self.base as *mut u8,
-                self.start..self.start + bytes.len(),
-                bytes.as_ptr(),
-            )
-        }
+        // SAFETY: `bytes` is host memory, and is only read.
+        unsafe { Buffer::host(bytes.as_ptr(), bytes.len()) }.copy_start(self, bytes.len())
     }
 
     /// Copies one host buffer to another of the same length.
+    #[inline]
     pub(crate) fn copy_to(&self, to: &Buffer) {
-        assert!(self.is_host() && to.is_host() && self.len == to.len);
-        let from = (&self.layout, self.base as *const u8, self.start);
-        // SAFETY: as in `pack`, for both.
-        unsafe { weft_layout::copy(from, (&to.layout, to.base as *mut u8, to.start), self.len) }
+        self.copy_start(to, to.len);
+    }
+
+    #[inline]
+    fn copy_start(&self, to: &Buffer, len: usize) {
+        assert!(self.is_host() && to.is_host() && len <= self.len.min(to.len));
+        // SAFETY: both are valid host memory, as whoever made them promised, and hold `len` bytes.
+        unsafe {
+            if self.detail.is_none() && to.detail.is_none() {
+                return std::ptr::copy(self.start as *const u8, to.start as *mut u8, len);
+            }
+            let (from, to) = (self.operand(), to.operand());
+            weft_layout::copy(
+                (from.layout, from.base as *const u8, from.start),
+                (to.layout, to.base as *mut u8, to.start),
+                len,
+            );
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! A collective call's buffers, and the shape that they give it.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use weft_schedule::{Shape, Sizes, Target};
 
 use crate::{Buffer, Reduction};
@@ -76,7 +76,7 @@ pub(super) struct Call {
 impl Blocks {
     fn into_slots(self, size: usize) -> (Sizes, Slots) {
         match self {
-            Blocks::Even(buffer) => (Sizes::Even(buffer.len() / size), smallvec![buffer]),
+            Blocks::Even(buffer) => (Sizes::Even(buffer.len() / size), [buffer].into()),
             Blocks::Each(buffers) => {
                 (Sizes::Each(buffers.iter().map(Buffer::len).collect()), buffers.into())
             }
@@ -105,12 +105,13 @@ impl Call {
             reduction: None,
             own_excess: None,
         };
-        let slots = |buffer: Option<Buffer>| buffer.into_iter().collect::<Slots>();
+        let slots =
+            |buffer: Option<Buffer>| buffer.map_or_else(Slots::new, |buffer| [buffer].into());
         let excess = |given: usize, room: usize| (given > room).then_some((given, room));
         match collective {
             Collective::Barrier => call(Shape::Barrier, Slots::new(), Slots::new()),
             Collective::Broadcast { root, buffer } => {
-                call(Shape::Broadcast { root, len: buffer.len() }, Slots::new(), smallvec![buffer])
+                call(Shape::Broadcast { root, len: buffer.len() }, Slots::new(), [buffer].into())
             }
             Collective::Gather { root, input, outputs } => {
                 let (sizes, outputs) = outputs.into_slots(size);
@@ -162,12 +163,12 @@ impl Call {
             Collective::Reduce { to, input, output, reduction } => {
                 let (len, unit) = (input.as_ref().unwrap_or(&output).len(), reduction.unit());
                 let shape = Shape::Reduce { to, len, unit, in_place: input.is_none() };
-                Call { reduction: Some(reduction), ..call(shape, slots(input), smallvec![output]) }
+                Call { reduction: Some(reduction), ..call(shape, slots(input), [output].into()) }
             }
             Collective::Scan { exclusive, input, output, reduction } => {
                 let (len, unit) = (input.as_ref().unwrap_or(&output).len(), reduction.unit());
                 let shape = Shape::Scan { exclusive, len, unit, in_place: input.is_none() };
-                Call { reduction: Some(reduction), ..call(shape, slots(input), smallvec![output]) }
+                Call { reduction: Some(reduction), ..call(shape, slots(input), [output].into()) }
             }
             Collective::Neighbors { sends, receives } => {
                 let ((sends, inputs), (receives, outputs)) = (ends(sends), ends(receives));

@@ -2,6 +2,7 @@
 
 mod call;
 mod direct;
+mod plans;
 mod run;
 mod shadow;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 pub use self::call::{Blocks, Collective};
+pub(crate) use self::plans::Plans;
 use crate::Peer;
 
 /// Set in the context of a collective's messages, so that they match no others.

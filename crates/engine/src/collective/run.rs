@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use weft_schedule::{Schedule, Slot, Span, Step, plan, plan_slices, slices};
+use weft_schedule::{Schedule, Slot, Span, Step, plan_slices, slices};
 
 use super::call::Call;
 use super::{Collective, Team, Turn};
@@ -47,9 +47,10 @@ impl Run {
                 self.follow(&plan_slices(rank, size, &self.call.shape, &pending)).await?;
             }
         } else if is_on_host {
-            self.follow(&plan(rank, size, &self.call.shape)).await?;
+            self.follow(&self.core.plans.get(rank, size, &self.call.shape)).await?;
         } else {
-            Box::pin(self.follow_in_shadow(&plan(rank, size, &self.call.shape))).await?;
+            let schedule = self.core.plans.get(rank, size, &self.call.shape);
+            Box::pin(self.follow_in_shadow(&schedule)).await?;
         }
         self.call
             .own_excess
@@ -100,24 +101,26 @@ impl Run {
 
     async fn take_steps(&self, steps: &[Step], scratch: &Buffer) -> Result<()> {
         let (mut running, mut result) = (SmallVec::<[Request; 4]>::new(), Ok(()));
-        for step in steps.iter().chain([&Step::Fence]) {
-            match self.begin(step, scratch) {
-                Ok(Some(request)) => running.push(request),
-                Err(error) => result = result.and(Err(error)),
-                Ok(None) => {
-                    for request in running.drain(..) {
-                        let outcome = self.core.tasks.retry(|| request.outcome()).await;
-                        result = result.and(outcome.into_result().map(drop));
-                    }
+        for phase in steps.split(|step| matches!(step, Step::Fence)) {
+            for step in phase {
+                match self.begin(step, scratch) {
+                    Ok(request) if request.succeeded_at_once() => {}
+                    Ok(request) => running.push(request),
+                    Err(error) => result = result.and(Err(error)),
+                }
+            }
+            while let Some(request) = running.pop() {
+                self.core.tasks.until(|| request.is_complete()).await;
+                if let Some(error) = request.outcome().and_then(|outcome| outcome.error) {
+                    result = result.and(Err(*error));
                 }
             }
         }
         result
     }
 
-    /// Starts a step. A fence has no request.
     #[inline]
-    fn begin(&self, step: &Step, scratch: &Buffer) -> Result<Option<Request>> {
+    fn begin(&self, step: &Step, scratch: &Buffer) -> Result<Request> {
         let view = |span: &Span| {
             let buffer = match span.slot {
                 Slot::Input(index) => &self.call.inputs[index as usize],
@@ -131,20 +134,20 @@ impl Run {
                 Ok(buffer.window(span.offset..end))
             }
         };
-        Ok(Some(match step {
-            Step::Fence => return Ok(None),
+        Ok(match step {
+            Step::Fence => unreachable!("fences lie between phases"),
             Step::Send { to, span } => self.send(view(span)?, *to),
             Step::Receive { from, span } => self.receive(view(span)?, *from),
             Step::Copy { from, to } => self.core.start_copy(view(from)?, view(to)?),
             Step::Fold { sources, into } => {
                 let reduction = self.call.reduction.as_ref().expect("only reductions fold");
-                self.core.start_fold(
-                    sources.iter().map(view).collect::<Result<_>>()?,
-                    view(into)?,
-                    reduction,
-                )
+                let mut operands = SmallVec::new();
+                for source in sources {
+                    operands.push(view(source)?);
+                }
+                self.core.start_fold(operands, view(into)?, reduction)
             }
-        }))
+        })
     }
 }
 

@@ -30,9 +30,11 @@ impl<T> Queue<T> {
     /// It sees every push that happened before, in the application's own order of events.
     #[inline]
     fn pop(&self) -> Option<T> {
-        if !self.occupied.load(Relaxed) {
-            return None;
-        }
+        if self.occupied.load(Relaxed) { self.pop_locked() } else { None }
+    }
+
+    #[cold]
+    fn pop_locked(&self) -> Option<T> {
         let mut items = self.items.lock();
         self.occupied.store(items.len() > 1, Relaxed);
         items.pop_front()

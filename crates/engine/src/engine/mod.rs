@@ -69,7 +69,7 @@ impl Deref for Locked<'_> {
 
 impl Locked<'_> {
     /// Says whether anything has happened, and lets the other threads know if so.
-    #[inline]
+    #[inline(always)]
     fn announce(&self) -> bool {
         let moved = self.tasks.take_movement();
         if moved {
@@ -79,26 +79,31 @@ impl Locked<'_> {
     }
 
     /// Ends an application thread's visit.
-    #[inline]
+    #[inline(always)]
     fn leave(self) {
         let engine = self.engine;
         self.announce();
         engine.visits.store(engine.visits.load(Relaxed) + 1, Relaxed);
         if self.gpus.are_in_use() {
-            self.gpus.note_exit();
-            engine.uses_gpu.store(true, Relaxed);
-            if self.has_exports() {
-                engine.service.watch_exports();
-            }
+            self.leave_gpus();
         }
         if self.needs_progress() {
             engine.service.request();
         }
     }
+
+    #[inline(never)]
+    fn leave_gpus(&self) {
+        self.gpus.note_exit();
+        self.engine.uses_gpu.store(true, Relaxed);
+        if self.has_exports() {
+            self.engine.service.watch_exports();
+        }
+    }
 }
 
 impl Drop for Locked<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         self.engine.needs_gate.store(self.needs_gate(), Relaxed);
     }
@@ -106,7 +111,7 @@ impl Drop for Locked<'_> {
 
 impl Engine {
     /// Takes the lock. What callback threads have handed over comes before anything else.
-    #[inline]
+    #[inline(always)]
     fn lock(&self) -> Locked<'_> {
         let locked = Locked { engine: self, guard: self.core.lock() };
         locked.gpus.doubt_contexts();
@@ -115,7 +120,7 @@ impl Engine {
     }
 
     /// Takes the lock for an application thread that has just come into MPI.
-    #[inline]
+    #[inline(always)]
     fn enter(&self) -> Locked<'_> {
         let core = self.lock();
         core.gpus.note_entry();
@@ -123,7 +128,7 @@ impl Engine {
     }
 
     /// Runs `operation` under the lock, and sets going what it has started.
-    #[inline]
+    #[inline(always)]
     fn visit<T>(&self, operation: impl FnOnce(&'static Core) -> T) -> T {
         let core = self.enter();
         let result = operation(*core);
@@ -144,11 +149,19 @@ impl Engine {
         self.bell.ring();
     }
 
-    #[inline]
+    #[inline(always)]
     fn submit(&self, operation: impl FnOnce(&'static Core) -> Request + Send + 'static) -> Request {
         if !weft_gpu::in_callback() {
             return self.visit(operation);
         }
+        self.submit_from_callback(Box::new(operation))
+    }
+
+    #[cold]
+    fn submit_from_callback(
+        &self,
+        operation: Box<dyn FnOnce(&'static Core) -> Request + Send>,
+    ) -> Request {
         let (request, completer) = Request::pending();
         let handle = request.share();
         self.hand_over(move |core| {

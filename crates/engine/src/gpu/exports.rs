@@ -1,11 +1,12 @@
 //! This rank's GPU memory that others may map, and telling them when it has been freed.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrayvec::ArrayVec;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use weft_gpu::{Allocation, Export, Handle, IpcHandle, Kind, Uuid, classify};
+use weft_gpu::{Allocation, Export, Handle, IpcHandle, Kind, Mapping, Uuid, classify};
 use weft_layout::{Layout, Leaf};
 use weft_shm::Door;
 
@@ -61,14 +62,23 @@ impl Remote {
     ///
     /// # Safety
     /// The export is there for as long as the buffer is used.
-    pub(super) unsafe fn at(&self, allocation: Allocation) -> Buffer {
+    pub(super) unsafe fn at(
+        &self,
+        allocation: Allocation,
+        mapping: Option<Arc<Mapping>>,
+    ) -> Buffer {
         let repeat = |inner: Layout, &(count, stride)| {
             inner.repeated(count, stride).expect("its owner made this layout")
         };
         let layout = self.loops.iter().fold(Layout::block(self.block), repeat);
         // SAFETY: the caller's promise.
         unsafe {
-            Buffer::on_gpu(allocation.range.start.wrapping_add(self.offset), layout, allocation)
+            Buffer::on_gpu(
+                allocation.range.start.wrapping_add(self.offset),
+                layout,
+                allocation,
+                mapping.map(|mapping| mapping as _),
+            )
         }
         .window(self.window.clone())
     }

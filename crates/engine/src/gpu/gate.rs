@@ -56,7 +56,7 @@ impl Gpu {
 impl Core {
     #[inline]
     pub(crate) fn needs_gate(&self) -> bool {
-        self.gpus.all.borrow().iter().any(|gpu| gpu.needs_gate())
+        self.gpus.are_in_use() && self.gpus.all.borrow().iter().any(|gpu| gpu.needs_gate())
     }
 
     /// Does what is due, where the context is idle. The caller is an application thread blocked in MPI.

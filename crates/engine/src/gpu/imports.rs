@@ -76,14 +76,18 @@ impl Core {
                 Failure::unavailable("a rank's buffers lie in different contexts")
             })?;
             // SAFETY: it is this rank's buffer in a transfer that is not complete.
-            return Ok(unsafe { remote.at(own) });
+            return Ok(unsafe { remote.at(own, None) });
         }
         let known = gpu.imports.borrow().open.get(&(remote.owner, remote.export)).cloned();
         let mapping = known.map_or_else(|| self.map(gpu, remote), Ok)?;
         let (range, device) = (mapping.base()..usize::MAX, gpu.context.device());
         // SAFETY: the buffer keeps the mapping open, and its owner keeps the memory until it is told.
-        Ok(unsafe { remote.at(Allocation { kind: Kind::Private, id: 0, range, device, context }) }
-            .keeping(mapping))
+        Ok(unsafe {
+            remote.at(
+                Allocation { kind: Kind::Private, id: 0, range, device, context },
+                Some(mapping),
+            )
+        })
     }
 
     #[cold]

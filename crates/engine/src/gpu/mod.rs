@@ -32,6 +32,8 @@ const LONG_ABSENCE: Duration = Duration::from_micros(80);
 pub(crate) struct Gpus {
     /// One for each context.
     all: RefCell<Vec<Rc<Gpu>>>,
+    /// Whether there has ever been one. Until then the host's path skips all that concerns them.
+    in_use: Cell<bool>,
     exports: RefCell<Exports>,
     /// Pieces of other ranks' work that are under way here.
     guests: Cell<usize>,
@@ -43,7 +45,7 @@ pub(crate) struct Gpus {
 impl Gpus {
     #[inline]
     pub(crate) fn are_in_use(&self) -> bool {
-        !self.all.borrow().is_empty()
+        self.in_use.get()
     }
 
     #[inline]
@@ -81,7 +83,8 @@ impl Gpus {
     /// An application thread has come into MPI.
     #[inline]
     pub(crate) fn note_entry(&self) {
-        if self.take_turns()
+        if self.are_in_use()
+            && self.take_turns()
             && self.last_in_mpi.get().is_none_or(|last| last.elapsed() > LONG_ABSENCE)
         {
             self.all.borrow().iter().for_each(|gpu| gpu.hold());
@@ -145,6 +148,7 @@ impl Core {
     #[cold]
     fn adopt(&self, context: ContextId) -> Result<Rc<Gpu>> {
         let gpu = Rc::new(Gpu::new(context, self.node.rank, self.node.board(), self.settings)?);
+        self.gpus.in_use.set(true);
         self.gpus.all.borrow_mut().push(Rc::clone(&gpu));
         Ok(gpu)
     }

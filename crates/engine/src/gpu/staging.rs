@@ -47,7 +47,7 @@ impl Staging {
             .find(|block| block.range.contains(&lease.address()))?
             .clone();
         // SAFETY: the lease lies in the block, and `Staged::buffer` says how long it lasts.
-        let buffer = unsafe { Buffer::on_gpu(lease.address(), Layout::block(len), block) };
+        let buffer = unsafe { Buffer::on_gpu(lease.address(), Layout::block(len), block, None) };
         Some(Staged { buffer, passing: None, _lease: lease })
     }
 

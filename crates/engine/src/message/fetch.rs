@@ -128,8 +128,12 @@ impl Core {
                 },
             )
         };
+        // This rank's own offers go out before it is busy copying.
+        self.tasks.next_round().await;
+        // A sender that has a message of ours to fetch has no core to spare.
+        let splits = len >= SPLIT_FROM && link.offers.get() == 0;
         let claims = self.node.segment.claims();
-        let Some(claim) = (len >= SPLIT_FROM).then(|| claims.open()).flatten() else {
+        let Some(claim) = splits.then(|| claims.open()).flatten() else {
             return read(0..len);
         };
         let (half, mailbox) = ((len / 2).next_multiple_of(64), self.mail.open());

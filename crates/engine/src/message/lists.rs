@@ -1,13 +1,11 @@
 //! Items that each stand in `N` queues at once, and can leave from anywhere.
 
-use std::collections::hash_map::Entry;
-
-use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::Envelope;
 
 const NONE: u32 = u32::MAX;
+const FIRST_BUCKETS: usize = 256;
 
 #[derive(Clone, Copy)]
 struct Link {
@@ -19,52 +17,87 @@ struct Link {
 /// The queues of one family are found by a key. An item is in one queue of each of `N` families.
 pub(super) struct Lists<T, const N: usize> {
     items: Slab<(T, [Link; N])>,
-    /// Each queue's first and last item. An empty queue has no entry.
-    ends: [FxHashMap<Envelope, (u32, u32)>; N],
+    /// Each bucket's first and last item. A bucket holds the queues whose keys hash to it, merged
+    /// in order of arrival, so an empty queue costs nothing to make or remove.
+    buckets: [Vec<(u32, u32)>; N],
 }
 
 impl<T, const N: usize> Default for Lists<T, N> {
     fn default() -> Self {
-        Lists { items: Slab::new(), ends: std::array::from_fn(|_| FxHashMap::default()) }
+        Lists {
+            items: Slab::new(),
+            buckets: std::array::from_fn(|_| vec![(NONE, NONE); FIRST_BUCKETS]),
+        }
     }
 }
 
 impl<T, const N: usize> Lists<T, N> {
+    #[inline]
+    fn bucket(&self, family: usize, key: Envelope) -> usize {
+        const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
+        let [context, rest] = key.head();
+        let hash = (context.wrapping_mul(SPREAD) ^ rest).wrapping_mul(SPREAD);
+        (hash >> (u64::BITS - self.buckets[family].len().trailing_zeros())) as usize
+    }
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.items.is_empty()
+    }
+
     /// Appends to the queue of each key, and gives the item's index.
     #[inline]
     pub(super) fn push(&mut self, keys: [Envelope; N], item: T) -> usize {
-        let index = self.items.vacant_key() as u32;
-        let links = std::array::from_fn(|family| {
-            let (_, last) = self.ends[family].entry(keys[family]).or_insert((index, NONE));
-            let previous = std::mem::replace(last, index);
-            if previous != NONE {
-                self.items[previous as usize].1[family].next = index;
-            }
-            Link { key: keys[family], previous, next: NONE }
-        });
+        if self.items.len() == self.buckets[0].len() {
+            self.grow();
+        }
+        let index = self.items.vacant_key();
+        let links = std::array::from_fn(|family| self.append(family, keys[family], index));
         self.items.insert((item, links))
     }
 
     #[inline]
-    pub(super) fn remove(&mut self, index: usize) -> ([Envelope; N], T) {
-        let (item, links) = self.items.remove(index);
-        for (family, &Link { key, previous, next }) in links.iter().enumerate() {
-            if previous != NONE {
-                self.items[previous as usize].1[family].next = next;
-            }
-            if next != NONE {
-                self.items[next as usize].1[family].previous = previous;
-            }
-            if let Entry::Occupied(mut ends) = self.ends[family].entry(key) {
-                match (previous, next) {
-                    (NONE, NONE) => drop(ends.remove()),
-                    (NONE, _) => ends.get_mut().0 = next,
-                    (_, NONE) => ends.get_mut().1 = previous,
-                    _ => {}
+    fn append(&mut self, family: usize, key: Envelope, index: usize) -> Link {
+        let bucket = self.bucket(family, key);
+        let (first, last) = &mut self.buckets[family][bucket];
+        let previous = std::mem::replace(last, index as u32);
+        match previous {
+            NONE => *first = index as u32,
+            _ => self.items[previous as usize].1[family].next = index as u32,
+        }
+        Link { key, previous, next: NONE }
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        for family in 0..N {
+            let larger = vec![(NONE, NONE); 4 * self.buckets[family].len()];
+            for (mut at, _) in std::mem::replace(&mut self.buckets[family], larger) {
+                while at != NONE {
+                    let Link { key, next, .. } = self.items[at as usize].1[family];
+                    self.items[at as usize].1[family] = self.append(family, key, at as usize);
+                    at = next;
                 }
             }
         }
-        (links.map(|link| link.key), item)
+    }
+
+    /// Gives the item with its key in the first family.
+    #[inline]
+    pub(super) fn remove(&mut self, index: usize) -> (Envelope, T) {
+        let (item, links) = self.items.remove(index);
+        for (family, &Link { key, previous, next }) in links.iter().enumerate() {
+            let bucket = self.bucket(family, key);
+            match previous {
+                NONE => self.buckets[family][bucket].0 = next,
+                _ => self.items[previous as usize].1[family].next = next,
+            }
+            match next {
+                NONE => self.buckets[family][bucket].1 = previous,
+                _ => self.items[next as usize].1[family].previous = previous,
+            }
+        }
+        (links[0].key, item)
     }
 
     #[inline]
@@ -72,17 +105,21 @@ impl<T, const N: usize> Lists<T, N> {
         self.items.get(index).map(|(item, _)| item)
     }
 
-    /// One queue from its front: each item's index, its key in the first family, and the item.
+    /// The first item in one queue that `wanted` accepts, given its key in the first family.
     #[inline]
-    pub(super) fn queue(
+    pub(super) fn find(
         &self,
         family: usize,
         key: Envelope,
-    ) -> impl Iterator<Item = (usize, Envelope, &T)> {
-        let mut at = self.ends[family].get(&key).map_or(NONE, |(first, _)| *first) as usize;
-        std::iter::from_fn(move || {
-            let (item, links) = self.items.get(at)?;
-            Some((std::mem::replace(&mut at, links[family].next as usize), links[0].key, item))
-        })
+        wanted: impl Fn(Envelope, &T) -> bool,
+    ) -> Option<(usize, &T)> {
+        let mut at = self.buckets[family][self.bucket(family, key)].0 as usize;
+        while let Some((item, links)) = self.items.get(at) {
+            if links[family].key == key && wanted(links[0].key, item) {
+                return Some((at, item));
+            }
+            at = links[family].next as usize;
+        }
+        None
     }
 }

@@ -56,7 +56,7 @@ impl<Receive, Message> Matcher<Receive, Message> {
 
     #[inline]
     fn remove_receive(&mut self, index: usize) -> Receive {
-        let ([key], (_, receive)) = self.posted.remove(index);
+        let (key, (_, receive)) = self.posted.remove(index);
         self.wildcards -= usize::from(is_wild(key));
         receive
     }
@@ -64,14 +64,15 @@ impl<Receive, Message> Matcher<Receive, Message> {
     /// Takes the oldest receive that accepts `envelope`.
     #[inline]
     pub(super) fn take_receive(&mut self, envelope: Envelope) -> Option<Receive> {
-        let Envelope { context, source, tag } = envelope;
-        let keys = [(source, tag), (ANY, tag), (source, ANY), (ANY, ANY)];
-        let (index, ..) = keys[..if self.wildcards == 0 { 1 } else { 4 }]
-            .iter()
-            .filter_map(|&(source, tag)| {
-                self.posted.queue(0, Envelope { context, source, tag }).next()
-            })
-            .min_by_key(|(_, _, (serial, _))| *serial)?;
+        let first =
+            |source, tag| self.posted.find(0, Envelope { source, tag, ..envelope }, |_, _| true);
+        let Envelope { source, tag, .. } = envelope;
+        let (index, _) = if self.wildcards == 0 {
+            first(source, tag)?
+        } else {
+            let firsts = [first(source, tag), first(ANY, tag), first(source, ANY), first(ANY, ANY)];
+            firsts.into_iter().flatten().min_by_key(|(_, (serial, _))| *serial)?
+        };
         Some(self.remove_receive(index))
     }
 
@@ -81,22 +82,22 @@ impl<Receive, Message> Matcher<Receive, Message> {
     }
 
     #[inline]
-    fn find(&self, pattern: Pattern) -> Option<(usize, Envelope, &Message)> {
+    fn find(&self, pattern: Pattern) -> Option<(usize, &Message)> {
         let wanted = key(pattern);
-        if !is_wild(wanted) {
-            return self.unexpected.queue(BY_ENVELOPE, wanted).next();
+        if self.unexpected.is_empty() {
+            return None;
+        } else if !is_wild(wanted) {
+            return self.unexpected.find(BY_ENVELOPE, wanted, |_, _| true);
         }
-        self.unexpected.queue(BY_CONTEXT, Envelope { source: ANY, tag: ANY, ..wanted }).find(
-            |(_, has, _)| {
-                pattern.source.is_none_or(|source| source == has.source)
-                    && pattern.tag.is_none_or(|tag| tag == has.tag)
-            },
-        )
+        self.unexpected.find(BY_CONTEXT, Envelope { source: ANY, tag: ANY, ..wanted }, |has, _| {
+            pattern.source.is_none_or(|source| source == has.source)
+                && pattern.tag.is_none_or(|tag| tag == has.tag)
+        })
     }
 
     /// The oldest message that `pattern` accepts.
     pub(super) fn peek(&self, pattern: Pattern) -> Option<&Message> {
-        self.find(pattern).map(|(_, _, message)| message)
+        self.find(pattern).map(|(_, message)| message)
     }
 
     /// Takes that message.
@@ -113,7 +114,7 @@ impl<Receive, Message> Matcher<Receive, Message> {
         is_it: impl Fn(&Message) -> bool,
     ) -> Option<Message> {
         let (index, ..) =
-            self.unexpected.queue(BY_ENVELOPE, envelope).find(|(_, _, message)| is_it(message))?;
+            self.unexpected.find(BY_ENVELOPE, envelope, |_, message| is_it(message))?;
         Some(self.unexpected.remove(index).1)
     }
 }
@@ -135,6 +136,21 @@ mod tests {
         wanted: impl Fn(&T, usize) -> bool,
     ) -> Option<usize> {
         list.iter().position(|(item, id)| wanted(item, *id)).map(|index| list.remove(index).1)
+    }
+
+    #[test]
+    fn order_survives_the_growth_of_the_tables() {
+        let mut matcher = Matcher::<u32, u32>::default();
+        let envelope = |id: u32| Envelope { context: 1, source: 0, tag: id % 700 };
+        let pattern = |tag| Pattern { context: 2, source: Some(0), tag };
+        for id in 0..5000 {
+            matcher.post(Pattern { context: 1, ..pattern(Some(id % 700)) }, id);
+            matcher.keep(Envelope { context: 2, ..envelope(id) }, id);
+        }
+        for id in 0..5000 {
+            assert_eq!(matcher.take_receive(envelope(id)), Some(id));
+            assert_eq!(matcher.take_message(pattern((id % 2 == 0).then_some(id % 700))), Some(id));
+        }
     }
 
     proptest! {

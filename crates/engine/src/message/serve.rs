@@ -18,6 +18,8 @@ impl Core {
         envelope: Envelope,
         mailbox: Mailbox<'_, Note>,
     ) -> Outcome {
+        let offers = &self.node.link(peer).offers;
+        offers.update(|count| count + 1);
         let outcome = loop {
             match mailbox.next(&self.tasks).await {
                 Note::Finish(error) => break error.map_or(Ok(()), Err).into(),
@@ -49,6 +51,7 @@ impl Core {
                 }
             }
         };
+        offers.update(|count| count - 1);
         if peer == self.node.rank {
             self.receiving.own_offers.borrow_mut().remove(&mailbox.address());
         }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use weft_gpu::{Circumstances, Direction, Kernels, Kind, Operand};
+use weft_layout::Layout;
 
 use crate::Buffer;
 use crate::core::Core;
@@ -114,8 +115,9 @@ impl Core {
         if let Some(pinned) =
             gpu.pin(staging.clone()).filter(|_| kernel_is_faster(gpu, device, burst))
         {
-            let host = host.operand();
-            let host = Operand { base: host.base - staging.start + pinned, ..host };
+            let layout = Layout::block(len);
+            let host =
+                Operand { base: pinned + (address - staging.start), layout: &layout, start: 0 };
             let (from, to) = if direction == Direction::ToHost {
                 (device.operand(), host)
             } else {

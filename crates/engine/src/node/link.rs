@@ -18,6 +18,8 @@ pub(crate) struct Link {
     pub(super) address: Address,
     /// `None` once single-copy access has been denied.
     pub process: Cell<Option<Process>>,
+    /// This rank's offers that the peer has not finished with.
+    pub offers: Cell<usize>,
     own_rank: usize,
     lane: &'static Lane,
     writer: RefCell<LaneWriter>,
@@ -44,6 +46,7 @@ impl Link {
             segment,
             address,
             process: Cell::new(process),
+            offers: Cell::new(0),
             own_rank: own_rank as usize,
             lane,
             // SAFETY: the lane is this rank's, which makes one link to each peer.

@@ -173,6 +173,13 @@ impl Tasks {
         })
     }
 
+    /// Waits for the next round of progress, and so until the caller has posted all that it has.
+    pub(crate) fn next_round(&self) -> impl Future<Output = ()> {
+        self.note_movement();
+        let mut is_next = false;
+        self.until(move || std::mem::replace(&mut is_next, true))
+    }
+
     /// Waits until `condition` holds.
     pub(crate) fn until(&self, mut condition: impl FnMut() -> bool) -> impl Future<Output = ()> {
         self.retry(move || condition().then_some(()))
