@@ -66,7 +66,7 @@ impl<A: Abi> Binding<A> {
     }
 
     /// Reads the datatype of some items. Programs give a null one for none, and other libraries allow it.
-    #[inline]
+    #[inline(always)]
     fn item_type(self, count: usize, arg: Arg<A::Handle>) -> Result<&'static Datatype> {
         let unused = count == 0 && arg.value.widen() == A::null(Space::Datatype);
         if unused { Ok(Datatype::named(Basic::Byte)) } else { self.committed(arg) }
@@ -85,6 +85,7 @@ impl<A: Abi> Binding<A> {
     }
 
     /// Reads a buffer.
+    #[inline(always)]
     pub fn data(
         self,
         buffer: Arg<impl Pointer>,
@@ -95,6 +96,7 @@ impl<A: Abi> Binding<A> {
     }
 
     /// Reads the two buffers of a reduction.
+    #[inline(always)]
     pub fn operands(self, input: Arg<*const c_void>, output: Arg<*mut c_void>) -> Result<Operands> {
         let input = (!self.is_in_place(input.value)).then(|| self.address(input)).transpose()?;
         let output = (!self.is_in_place(output.value)).then(|| self.address(output)).transpose()?;
@@ -104,24 +106,27 @@ impl<A: Abi> Binding<A> {
     /// Reads a buffer of equal blocks, once the call knows that it is significant.
     pub fn even_blocks(
         self,
-        buffer: Arg<impl Pointer + 'static>,
+        buffer: Arg<impl Pointer>,
         count: Arg<impl Int>,
         datatype: Arg<A::Handle>,
-    ) -> Result<Blocks<'static>> {
-        Ok(Box::new(move |peers| match peers {
-            0 => Ok(Parts::Even(Data::nothing())),
-            _ => Ok(Parts::Even(self.data(buffer, count, datatype)?)),
-        }))
+    ) -> Result<impl Blocks> {
+        Ok(
+            #[inline(always)]
+            move |peers| match peers {
+                0 => Ok(Parts::Even(Data::nothing())),
+                _ => Ok(Parts::Even(self.data(buffer, count, datatype)?)),
+            },
+        )
     }
 
     /// Reads blocks that each have a count, a displacement and perhaps a datatype.
     fn listed_blocks(
         self,
-        buffer: Arg<impl Pointer + 'static>,
+        buffer: Arg<impl Pointer>,
         counts: Arg<*const impl Int>,
         displacements: Arg<*const impl Int>,
-        type_and_unit: impl Fn(usize, usize) -> Result<(&'static Datatype, isize)> + 'static,
-    ) -> Blocks<'static> {
+        type_and_unit: impl Fn(usize, usize) -> Result<(&'static Datatype, isize)>,
+    ) -> impl Blocks {
         let block = move |index| {
             let (count, displacement) =
                 (self.count(counts.item(index)?)?, displacements.item(index)?);
@@ -133,17 +138,17 @@ impl<A: Abi> Binding<A> {
         };
         let numbered =
             move |index| block(index).map_err(|error| error.about(&format!("block {index}")));
-        Box::new(move |peers| (0..peers).map(&numbered).collect::<Result<_>>().map(Parts::Each))
+        move |peers| (0..peers).map(&numbered).collect::<Result<_>>().map(Parts::Each)
     }
 
     /// Reads blocks of one datatype, displaced in its extents.
     pub fn placed_blocks(
         self,
-        buffer: Arg<impl Pointer + 'static>,
+        buffer: Arg<impl Pointer>,
         counts: Arg<*const impl Int>,
         displacements: Arg<*const impl Int>,
         datatype: Arg<A::Handle>,
-    ) -> Result<Blocks<'static>> {
+    ) -> Result<impl Blocks> {
         let typed = move |_, count| {
             self.item_type(count, datatype).map(|datatype| (datatype, datatype.extent()))
         };
@@ -153,11 +158,11 @@ impl<A: Abi> Binding<A> {
     /// Reads blocks of their own datatypes, displaced in bytes.
     pub fn typed_blocks(
         self,
-        buffer: Arg<impl Pointer + 'static>,
+        buffer: Arg<impl Pointer>,
         counts: Arg<*const impl Int>,
         displacements: Arg<*const impl Int>,
         datatypes: Arg<*const A::Handle>,
-    ) -> Result<Blocks<'static>> {
+    ) -> Result<impl Blocks> {
         let typed = move |index, count| Ok((self.item_type(count, datatypes.item(index)?)?, 1));
         Ok(self.listed_blocks(buffer, counts, displacements, typed))
     }

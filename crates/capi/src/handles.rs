@@ -89,7 +89,7 @@ impl<A: Abi> Binding<A> {
     }
 
     /// Reads a communicator.
-    #[inline]
+    #[inline(always)]
     pub fn comm(self, arg: Arg<impl Int>) -> Result<&'static Comm> {
         match arg.value.widen() {
             handle if handle == A::COMM_WORLD => Comm::world(),
@@ -154,7 +154,7 @@ impl<A: Abi> Binding<A> {
     }
 
     /// Reads a datatype.
-    #[inline]
+    #[inline(always)]
     pub fn datatype(self, arg: Handle<A>) -> Result<&'static Datatype> {
         match A::decode(arg.value.widen()) {
             Some(basic) => Ok(Datatype::named(basic)),
@@ -168,7 +168,7 @@ impl<A: Abi> Binding<A> {
     }
 
     /// Reads a datatype that is fit for communication.
-    #[inline]
+    #[inline(always)]
     pub fn committed(self, arg: Handle<A>) -> Result<&'static Datatype> {
         let datatype = self.datatype(arg)?;
         ensure!(
@@ -211,7 +211,7 @@ impl<A: Abi> Binding<A> {
     }
 
     /// Reads an operation.
-    #[inline]
+    #[inline(always)]
     pub fn op(self, arg: Handle<A>) -> Result<Op> {
         match A::decode(arg.value.widen()) {
             Some(builtin) => Ok(Op::Builtin(builtin)),

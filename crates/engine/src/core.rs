@@ -19,7 +19,7 @@ use crate::{Outcome, Request};
 pub(crate) struct Core {
     pub settings: &'static Settings,
     pub node: Node,
-    inbound: RefCell<Inbound>,
+    pub inbound: RefCell<Inbound>,
     pub receiving: Receiving,
     pub tasks: Tasks,
     pub mail: Mail<Note>,

@@ -112,9 +112,10 @@ impl Request {
         request
     }
 
-    #[inline]
-    pub(crate) fn succeeded_at_once(&self) -> bool {
-        self.cell.is_none()
+    /// Its status, if it succeeded at once.
+    #[inline(always)]
+    pub(crate) fn immediate_status(&self) -> Option<Status> {
+        self.cell.is_none().then_some(self.status)
     }
 
     /// Whether the operation has ended. Asking makes no progress.
@@ -162,11 +163,22 @@ impl Request {
 }
 
 impl Drop for Request {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        let Some(cell) = self.cell.take().filter(|cell| Arc::strong_count(cell) == 1) else {
+        if let Some(cell) = self.cell.take() {
+            cell.retire();
+        }
+    }
+}
+
+impl Cell {
+    /// Keeps the cell for another request, unless it has another owner.
+    #[inline(never)]
+    fn retire(self: Arc<Cell>) {
+        if Arc::strong_count(&self) > 1 {
             return;
-        };
+        }
+        let cell = self;
         // Pairs with the release by which the other owners let go.
         fence(Acquire);
         // SAFETY: this is the only reference left.

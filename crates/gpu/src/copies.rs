@@ -178,6 +178,11 @@ impl CopyQueue {
         self.watched.len() < before
     }
 
+    /// Waits until the driver too has seen all copies end, which a test of the context's idleness needs.
+    pub fn drain(&self, context: &Context) -> Result<(), Error> {
+        self.stream.drain(context)
+    }
+
     /// Whether every copy has its fate.
     #[inline]
     pub fn is_idle(&self) -> bool {

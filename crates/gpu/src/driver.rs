@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fmt, ptr};
 
+use crate::loader::{Bookmark, libraries_loaded};
+
 /// A context, stream, event, module or function.
 pub(crate) type Raw = *mut c_void;
 pub(crate) type Status = c_int;
@@ -183,15 +185,23 @@ static DRIVER: OnceLock<Driver> = OnceLock::new();
 
 /// How many libraries the process had loaded when the driver was last found absent.
 static ABSENT_AT: AtomicU64 = AtomicU64::new(0);
+/// The driver is none of the libraries before this.
+static ABSENT_UP_TO: Bookmark = Bookmark::new();
 
 impl Driver {
     /// The driver, if the application has loaded one by now. Without one no GPU pointer can exist.
     #[inline]
     pub(crate) fn get() -> Option<&'static Driver> {
-        DRIVER.get().or_else(|| {
-            let loaded = libraries_loaded();
-            if loaded == ABSENT_AT.load(Ordering::Relaxed) { None } else { Self::search(loaded) }
-        })
+        DRIVER.get().or_else(Self::get_if_new)
+    }
+
+    #[inline(never)]
+    fn get_if_new() -> Option<&'static Driver> {
+        let loaded = libraries_loaded();
+        if loaded != ABSENT_AT.load(Ordering::Relaxed) {
+            ABSENT_UP_TO.pass_first_libraries(|| Self::search(loaded).is_none());
+        }
+        DRIVER.get()
     }
 
     /// The driver, if [`Driver::get`] has found it before.
@@ -220,23 +230,10 @@ impl Driver {
     }
 }
 
-/// The loader's count of libraries ever added, which costs far less to read than a search by name.
-#[inline]
-fn libraries_loaded() -> u64 {
-    unsafe extern "C" fn first(info: *mut libc::dl_phdr_info, _: usize, count: Raw) -> c_int {
-        // SAFETY: the loader passes a valid record, and `count` is the local below.
-        unsafe { *count.cast::<u64>() = (*info).dlpi_adds };
-        1
-    }
-    let mut count = 0u64;
-    // SAFETY: `first` writes only to `count`, which outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut count).cast()) };
-    count
-}
-
 /// Whether the application has loaded a driver by now.
+#[inline(always)]
 pub fn driver_is_loaded() -> bool {
-    Driver::get().is_some()
+    !ABSENT_UP_TO.is_at_end() && Driver::get().is_some()
 }
 
 /// Whether this machine has a driver that Weft can use. It is not initialised, and does not stay loaded.

@@ -9,6 +9,7 @@ mod copies;
 mod driver;
 mod gate;
 mod kernels;
+mod loader;
 mod marks;
 mod pending;
 mod pointer;

@@ -24,5 +24,6 @@ mod walk;
 pub use layout::{Layout, Overflow};
 pub use pack::copy;
 pub use reduce::{Op, Scalar, combine};
+pub use rows::copy_run;
 pub use strided::{Dim, Leaf, Strided};
 pub use walk::{Run, Tile};

@@ -34,12 +34,12 @@ fn each(mut from: End, mut to: End, count: usize, copy: impl Fn(*const u8, *mut 
     }
 }
 
-/// Copies `len` bytes.
+/// Copies `len` bytes, with no call if they are few.
 ///
 /// # Safety
 /// As for [`copy_nonoverlapping`], except that any pointers will do when `len` is 0.
 #[inline(always)]
-pub(crate) unsafe fn copy_run(from: *const u8, to: *mut u8, len: usize) {
+pub unsafe fn copy_run(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: no arm's word is longer than `len`, so every access is within the caller's bytes.
     unsafe {
         match len {

@@ -56,6 +56,7 @@ impl Address {
     }
 
     /// Fails if the two buffers are the same memory. MPI has `MPI_IN_PLACE` for that.
+    #[inline]
     pub(crate) fn check_distinct(self, other: Address) -> Result<()> {
         let (one, two) = (self.name, other.name);
         ensure!(
@@ -81,7 +82,8 @@ impl<'a> Data<&'a Datatype> {
     #[inline(always)]
     pub fn borrowing(address: Address, count: usize, datatype: &'a Datatype) -> Result<Self> {
         datatype.check_committed()?;
-        let len = count.checked_mul(datatype.size()).ok_or_else(Error::overflow)?;
+        let len = count.checked_mul(datatype.size()).filter(|&len| len <= isize::MAX as usize);
+        let len = len.ok_or_else(Error::overflow)?;
         if address.base == 0 {
             address.check(datatype.true_extent().0, len)?;
         }
@@ -97,6 +99,7 @@ impl<'a> Data<&'a Datatype> {
 
 impl Data {
     /// Describes a buffer.
+    #[inline(always)]
     pub fn new(address: Address, count: usize, datatype: &Datatype) -> Result<Data> {
         Ok(Data::borrowing(address, count, datatype)?.owned())
     }
@@ -121,6 +124,7 @@ impl Data {
     }
 
     /// This buffer and those of the same size that follow it, `times` in all.
+    #[inline(always)]
     pub fn repeated(&self, times: usize) -> Result<Data> {
         Data::new(
             self.address,
@@ -140,6 +144,16 @@ impl<T: Borrow<Datatype>> Data<T> {
     /// The buffer as the engine takes it. Its memory is classified anew each time.
     #[inline(always)]
     pub(crate) fn buffer(&self) -> Result<Buffer> {
+        if !self.datatype.borrow().is_dense() {
+            return self.scattered_buffer();
+        }
+        // SAFETY: whoever made the address vouched for all that a call describes relative to it.
+        unsafe { Buffer::block(self.address.base as *const u8, self.len()) }
+            .map_err(|error| Error::from(error).about(self.address.name))
+    }
+
+    #[inline(never)]
+    fn scattered_buffer(&self) -> Result<Buffer> {
         self.address.buffer(self.datatype.borrow().layout_of(self.count)?)
     }
 }

@@ -32,7 +32,7 @@ mod topology;
 mod window;
 
 pub use attribute::{Attributed, Attributes, CopyAttribute, DeleteAttribute, Keyval};
-pub use collective::{Blocks, Collective, Operands, Parts, Scan};
+pub use collective::{Blocks, Collective, Describe, Operands, Parts, Scan};
 pub use comm::{Comm, SplitType};
 pub use data::{Address, Data};
 pub use datatype::{
@@ -47,7 +47,7 @@ pub use handler::{Handler, HandlerSlot, Policy, UserHandler};
 pub use info::Info;
 pub use object::{Id, Kind, Object};
 pub use op::{Builtin, Op, UserFunction};
-pub use point::{Attachment, Message, SendBuffer, SendMode, Transfer};
+pub use point::{Attachment, Exchange, Message, SendBuffer, SendMode, Transfer};
 pub use request::{Callbacks, Operation, Post, Request, Work};
 pub use status::{Outcome, Rank, Status, Tag};
 pub use topology::{Cartesian, DistributedGraph, Graph, TopologyKind, balance_dimensions};

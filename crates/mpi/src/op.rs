@@ -109,7 +109,7 @@ fn apply(
 ) -> Result<()> {
     let (len, count) = (right.len(), right.len() / datatype.size());
     let layout = datatype.layout_of(count)?;
-    if layout.as_block() == Some(0) && datatype.extent() == datatype.size() as isize {
+    if datatype.is_dense() {
         function(left.as_ptr(), right.as_mut_ptr(), count);
         return Ok(());
     }
@@ -141,6 +141,7 @@ impl Op {
     }
 
     /// The operation on one datatype, as the engine takes it.
+    #[inline]
     pub(crate) fn reduction(&self, datatype: &Datatype) -> Result<Reduction> {
         match self {
             Op::Builtin(builtin) => {

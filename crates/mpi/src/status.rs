@@ -1,6 +1,6 @@
 //! Ranks, tags and what a completed operation reports.
 
-use crate::{Error, Result};
+use crate::{Error, Id, Result};
 
 /// A rank as a program gives it. The call that takes it checks it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +54,12 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// Names the object whose error handler should hear of its failure.
+    #[inline(always)]
+    pub(crate) fn owned_by(self, owner: Id) -> Outcome {
+        Outcome { error: self.error.map(|error| error.owned_by(Some(owner))), ..self }
+    }
+
     /// Its error, if it has one.
     #[inline]
     pub fn check(self) -> Result<()> {

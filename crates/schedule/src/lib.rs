@@ -38,6 +38,6 @@ mod shape;
 mod step;
 mod tree;
 
-pub use select::{plan, plan_slices, slices};
+pub use select::{SHORT, plan, plan_slices, slices};
 pub use shape::{Shape, Sizes, Target};
 pub use step::{Schedule, Slot, Span, Step};

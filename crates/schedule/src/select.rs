@@ -13,7 +13,7 @@ use crate::{Schedule, Shape, Sizes, Span, Target};
 use crate::{allgather, alltoall, barrier, broadcast, gather, neighbors, scan, scatter};
 
 /// Up to here a message costs mostly its latency, so the fewest rounds win over the fewest bytes.
-const SHORT: usize = 8 << 10;
+pub const SHORT: usize = 8 << 10;
 /// Up to here a broadcast has too few segments to fill a pipeline.
 const UNPIPELINED: usize = 512 << 10;
 /// Up to here, passing a block on through other ranks costs less than a message of its own.

@@ -97,3 +97,11 @@ pub struct Schedule {
     /// The size of [`Slot::Scratch`].
     pub scratch: usize,
 }
+
+impl Schedule {
+    /// The groups of steps between fences.
+    #[inline]
+    pub fn phases(&self) -> impl Iterator<Item = &[Step]> {
+        self.steps.split(|step| matches!(step, Step::Fence))
+    }
+}

@@ -18,6 +18,6 @@ pub use board::{Board, GpuSeat};
 pub use claims::{Claim, Claims};
 pub use door::{Address, Door, Parcel};
 pub use memory::Process;
-pub use ring::{Consumer, Frame, INLINE, Producer, Ring};
+pub use ring::{Arrival, Consumer, Frame, INLINE, Producer, Ring};
 pub use segment::{Doorbell, Lane, LaneReader, LaneWriter, MAX_FRAME, STAGING, Segment};
 pub use thread::spawn_quietly;

@@ -5,12 +5,14 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crate::sync::{AtomicU32, AtomicU64, Bytes};
+use crate::sync::{AtomicU32, AtomicU64, Bytes, prefetch_to_write};
 
 /// The longest body that travels in its cell.
 pub const INLINE: usize = 40;
 
 const LINE: usize = 64;
+/// The producer asks for a cell this many frames early, so that a burst does not wait for each line.
+const AHEAD: usize = 4;
 /// A cell holds the kind, the body's length, the head and a short body, after its stamp.
 const KIND: usize = 0;
 const LEN: usize = 2;
@@ -114,6 +116,7 @@ impl<'a, const CELLS: usize, const BYTES: usize> Producer<'a, CELLS, BYTES> {
             && next.bytes.wrapping_sub(self.consumed.bytes) as usize <= BYTES
     }
 
+    #[cold]
     fn refresh(&mut self) {
         let consumed = self.ring.feedback.consumed.load(Acquire);
         self.consumed = Position { frames: consumed as u32, bytes: (consumed >> 32) as u32 };
@@ -122,7 +125,7 @@ impl<'a, const CELLS: usize, const BYTES: usize> Producer<'a, CELLS, BYTES> {
 
     /// Writes a frame whose body `fill` supplies, unless there is no room. A body is shorter than
     /// half of `BYTES`.
-    #[inline]
+    #[inline(always)]
     pub fn push(
         &mut self,
         kind: u16,
@@ -140,22 +143,21 @@ impl<'a, const CELLS: usize, const BYTES: usize> Producer<'a, CELLS, BYTES> {
             }
         }
         let cell = &self.ring.cells[self.written.frames as usize % CELLS];
-        // The consumer polls the cell, so it is built aside and written in one go.
-        let mut content = [0; BODY + INLINE];
-        content[KIND..LEN].copy_from_slice(&kind.to_ne_bytes());
-        content[LEN..HEAD].copy_from_slice(&(len as u16).to_ne_bytes());
-        content[HEAD..HEAD + 8].copy_from_slice(&head[0].to_ne_bytes());
-        content[HEAD + 8..BODY].copy_from_slice(&head[1].to_ne_bytes());
         // SAFETY: the frame fits, so the consumer has released the cell and these bytes.
         unsafe {
             fill(if len <= INLINE {
-                &mut content[BODY..][..len]
+                cell.content.write(BODY..BODY + len)
             } else {
                 self.ring.bodies.write(start..start + len)
             });
-            cell.content.write(0..content.len()).copy_from_slice(&content);
+            let content = cell.content.write(0..BODY);
+            content[KIND..LEN].copy_from_slice(&kind.to_ne_bytes());
+            content[LEN..HEAD].copy_from_slice(&(len as u16).to_ne_bytes());
+            content[HEAD..HEAD + 8].copy_from_slice(&head[0].to_ne_bytes());
+            content[HEAD + 8..BODY].copy_from_slice(&head[1].to_ne_bytes());
         }
         cell.stamp.store(next.frames, Release);
+        prefetch_to_write(&self.ring.cells[(next.frames as usize + AHEAD) % CELLS]);
         self.written = next;
         true
     }
@@ -167,6 +169,21 @@ impl<'a, const CELLS: usize, const BYTES: usize> Producer<'a, CELLS, BYTES> {
             self.refresh();
             self.held > limit
         }
+    }
+}
+
+/// The coming of one frame, which can be watched for without the [`Consumer`].
+#[derive(Clone, Copy)]
+pub struct Arrival<'a> {
+    stamp: &'a AtomicU32,
+    number: u32,
+}
+
+impl Arrival<'_> {
+    /// Whether the frame lies in its cell.
+    #[inline(always)]
+    pub fn has_come(self) -> bool {
+        self.stamp.load(Acquire) == self.number
     }
 }
 
@@ -194,13 +211,20 @@ impl<'a, const CELLS: usize, const BYTES: usize> Consumer<'a, CELLS, BYTES> {
         Consumer { ring, read: Position::default() }
     }
 
-    /// Shows the next frame to `take` and frees its room. False if there is none.
-    #[inline]
-    pub fn pop(&mut self, take: impl FnOnce(Frame)) -> bool {
+    /// What will tell that the next frame has come.
+    #[inline(always)]
+    pub fn arrival(&self) -> Arrival<'a> {
         let cell = &self.ring.cells[self.read.frames as usize % CELLS];
-        if cell.stamp.load(Acquire) != self.read.frames.wrapping_add(1) {
+        Arrival { stamp: &cell.stamp, number: self.read.frames.wrapping_add(1) }
+    }
+
+    /// Shows the next frame to `take`, and frees its room if that says so. Says whether it did.
+    #[inline(always)]
+    pub fn pop_if(&mut self, take: impl FnOnce(Frame) -> bool) -> bool {
+        if !self.arrival().has_come() {
             return false;
         }
+        let cell = &self.ring.cells[self.read.frames as usize % CELLS];
         // SAFETY: the stamp shows that the producer has released the cell.
         let content = unsafe { cell.content.read(0..BODY + INLINE) };
         let short = |at: usize| u16::from_ne_bytes([content[at], content[at + 1]]);
@@ -213,7 +237,9 @@ impl<'a, const CELLS: usize, const BYTES: usize> Consumer<'a, CELLS, BYTES> {
             // SAFETY: the same stamp released the body, which stays ours until `consumed` moves on.
             unsafe { self.ring.bodies.read(start..start + len) }
         };
-        take(Frame { kind: short(KIND), head: [long(HEAD), long(HEAD + 8)], body });
+        if !take(Frame { kind: short(KIND), head: [long(HEAD), long(HEAD + 8)], body }) {
+            return false;
+        }
         self.read = next;
         self.ring
             .feedback

@@ -26,9 +26,10 @@ fn frames_arrive_whole_and_in_order_when_cells_and_bodies_are_reused() {
         let mut consumer = unsafe { Consumer::new(&ring) };
         for (i, len) in LENGTHS.into_iter().enumerate() {
             let expected = (i as u16, [7, i as u64], vec![i as u8; len]);
-            while !consumer
-                .pop(|frame| assert_eq!((frame.kind, frame.head, frame.body.to_vec()), expected))
-            {
+            while !consumer.pop_if(|frame| {
+                assert_eq!((frame.kind, frame.head, frame.body.to_vec()), expected);
+                true
+            }) {
                 thread::yield_now();
             }
         }

@@ -25,9 +25,9 @@ fn a_lane_behaves_as_a_queue_through_a_second_mapping() {
         while !writer.push(1, [i as u64, 0], len, |body| body.fill(i as u8)) {
             assert!(reader.producer_waited());
             let (number, len): (usize, usize) = model.pop_front().expect("an empty ring has room");
-            assert!(reader.pop(|frame| assert!(
-                frame.head[0] == number as u64 && frame.body == vec![number as u8; len]
-            )));
+            assert!(reader.pop_if(
+                |frame| frame.head[0] == number as u64 && frame.body == vec![number as u8; len]
+            ));
         }
         model.push_back((i, len));
     }

@@ -1,6 +1,7 @@
 //! Finds where each byte of a layout lives, with as few driver queries as that takes.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use weft_gpu::{Allocation, BLOCK, InCallback, classify, driver_is_loaded};
 use weft_layout::{Layout, Tile};
@@ -14,12 +15,24 @@ pub(super) fn span(base: usize, layout: &Layout) -> Range<usize> {
     base.wrapping_add_signed(bounds.start)..base.wrapping_add_signed(bounds.end)
 }
 
-#[inline]
+#[inline(always)]
+pub(super) fn may_be_gpu(len: usize) -> bool {
+    len > 0 && driver_is_loaded() && settings::get().is_ok_and(|settings| settings.gpu)
+}
+
+/// `None` if the block is host memory.
+#[inline(never)]
+pub(super) fn block(base: usize, len: usize) -> Result<Option<Arc<Detail>>> {
+    let layout = Layout::block(len);
+    Ok(match home(base, &layout)? {
+        Home::Host => None,
+        home => Some(Detail::new(base, layout, home)),
+    })
+}
+
 pub(super) fn buffer(base: usize, layout: Layout) -> Result<Buffer> {
     let len = layout.size();
-    let may_be_gpu =
-        len > 0 && settings::get().is_ok_and(|settings| settings.gpu) && driver_is_loaded();
-    let home = if may_be_gpu { home(base, &layout)? } else { Home::Host };
+    let home = if may_be_gpu(len) { home(base, &layout)? } else { Home::Host };
     Ok(match (layout.as_block(), &home) {
         (Some(offset), Home::Host) => {
             Buffer { start: base.wrapping_add_signed(offset), len, detail: None }
@@ -28,7 +41,7 @@ pub(super) fn buffer(base: usize, layout: Layout) -> Result<Buffer> {
     })
 }
 
-#[inline(never)]
+#[inline]
 fn home(base: usize, layout: &Layout) -> Result<Home> {
     let span = span(base, layout);
     match classify(span.start) {

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use weft_gpu::{Allocation, Operand};
-use weft_layout::Layout;
+use weft_layout::{Layout, copy_run};
 
 use crate::error::Result;
+use crate::message::EAGER_LIMIT;
 
 /// A layout at an address, with the place where it lives. Only the engine reaches the bytes.
 #[derive(Clone)]
@@ -70,6 +71,17 @@ impl Buffer {
         locate::buffer(base as usize, layout)
     }
 
+    /// The same for a block of `len` bytes, which fit an `isize`.
+    ///
+    /// # Safety
+    /// As for [`Buffer::new`].
+    #[inline(always)]
+    pub unsafe fn block(base: *const u8, len: usize) -> Result<Buffer> {
+        let base = base as usize;
+        let detail = if locate::may_be_gpu(len) { locate::block(base, len)? } else { None };
+        Ok(Buffer { start: if detail.is_some() { 0 } else { base }, len, detail })
+    }
+
     /// A block that is known to be host memory.
     ///
     /// # Safety
@@ -117,16 +129,20 @@ impl Buffer {
     }
 
     /// A part of the packed stream.
-    #[inline]
+    #[inline(always)]
     pub fn window(&self, range: Range<usize>) -> Buffer {
         assert!(
             range.start <= range.end && range.end <= self.len,
             "a window lies outside its buffer"
         );
         let (start, len) = (self.start + range.start, range.end - range.start);
-        let Some(mut detail) = self.detail.as_ref() else {
-            return Buffer { start, len, detail: None };
-        };
+        match &self.detail {
+            None => Buffer { start, len, detail: None },
+            Some(detail) => Buffer::window_of(detail, start, len),
+        }
+    }
+
+    fn window_of(mut detail: &Arc<Detail>, start: usize, len: usize) -> Buffer {
         if len == 0 {
             return Buffer::empty();
         } else if let Home::Mixed(regions) = &detail.home {
@@ -168,6 +184,12 @@ impl Buffer {
     #[inline]
     pub(crate) fn is_host(&self) -> bool {
         self.detail.as_ref().is_none_or(|detail| matches!(detail.home, Home::Host))
+    }
+
+    /// Whether it can travel with its envelope, with no help from a GPU.
+    #[inline(always)]
+    pub(crate) fn is_short_on_host(&self) -> bool {
+        self.len <= EAGER_LIMIT && self.is_host()
     }
 
     /// The GPU memory, if the whole buffer lies in one allocation.
@@ -216,17 +238,27 @@ impl Buffer {
     }
 
     /// Packs the first bytes of a host buffer into `out`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pack(&self, out: &mut [u8]) {
         // SAFETY: `out` is host memory that only this call uses.
-        unsafe { self.copy_start(&Buffer::host(out.as_mut_ptr(), out.len()), out.len()) }
+        unsafe {
+            if self.detail.is_none() && out.len() <= self.len {
+                return copy_run(self.start as *const u8, out.as_mut_ptr(), out.len());
+            }
+            self.copy_start(&Buffer::host(out.as_mut_ptr(), out.len()), out.len())
+        }
     }
 
     /// Unpacks `bytes` into the first bytes of a host buffer.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn unpack(&self, bytes: &[u8]) {
-        // SAFETY: `bytes` is host memory, and is only read.
-        unsafe { Buffer::host(bytes.as_ptr(), bytes.len()) }.copy_start(self, bytes.len())
+        // SAFETY: `bytes` is host memory of the library's own, and is only read.
+        unsafe {
+            if self.detail.is_none() && bytes.len() <= self.len {
+                return copy_run(bytes.as_ptr(), self.start as *mut u8, bytes.len());
+            }
+            Buffer::host(bytes.as_ptr(), bytes.len()).copy_start(self, bytes.len())
+        }
     }
 
     /// Copies one host buffer to another of the same length.
@@ -235,7 +267,6 @@ impl Buffer {
         self.copy_start(to, to.len);
     }
 
-    #[inline]
     fn copy_start(&self, to: &Buffer, len: usize) {
         assert!(self.is_host() && to.is_host() && len <= self.len.min(to.len));
         // SAFETY: both are valid host memory, as whoever made them promised, and hold `len` bytes.

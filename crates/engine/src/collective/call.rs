@@ -1,8 +1,10 @@
 //! A collective call's buffers, and the shape that they give it.
 
 use smallvec::SmallVec;
-use weft_schedule::{Shape, Sizes, Target};
+use weft_schedule::{SHORT, Shape, Sizes, Target};
 
+use super::Team;
+use crate::error::{Error, ErrorKind, Result};
 use crate::{Buffer, Reduction};
 
 /// One block of data for each rank.
@@ -61,19 +63,20 @@ pub enum Collective {
     },
 }
 
-pub(super) type Slots = SmallVec<[Buffer; 1]>;
+pub(crate) type Slots = SmallVec<[Buffer; 1]>;
 
 /// A call, taken apart into what the algorithm sees and what the steps work on.
-pub(super) struct Call {
+pub(crate) struct Call {
     pub shape: Shape,
     pub inputs: Slots,
     pub outputs: Slots,
     pub reduction: Option<Reduction>,
     /// The bytes that a rank gives to itself and the room that it has for them, where they differ.
-    pub own_excess: Option<(usize, usize)>,
+    own_excess: Option<(usize, usize)>,
 }
 
 impl Blocks {
+    #[inline(always)]
     fn into_slots(self, size: usize) -> (Sizes, Slots) {
         match self {
             Blocks::Even(buffer) => (Sizes::Even(buffer.len() / size), [buffer].into()),
@@ -96,8 +99,9 @@ fn ends(list: Vec<(usize, Buffer)>) -> (Vec<(usize, usize)>, Slots) {
 }
 
 impl Call {
-    #[inline]
-    pub(super) fn new(collective: Collective, rank: usize, size: usize) -> Call {
+    #[inline(always)]
+    pub(crate) fn new(collective: Collective, team: &Team) -> Call {
+        let (rank, size) = (team.rank, team.peers.len());
         let call = |shape, inputs, outputs| Call {
             shape,
             inputs,
@@ -177,6 +181,22 @@ impl Call {
         }
     }
 
+    /// Whether all its buffers are short and on the host, and it calls no function of the program's.
+    #[inline(always)]
+    pub(crate) fn is_brief(&self) -> bool {
+        let is_brief = |buffer: &Buffer| buffer.len() <= SHORT && buffer.is_host();
+        self.inputs.iter().all(is_brief)
+            && self.outputs.iter().all(is_brief)
+            && !matches!(self.reduction, Some(Reduction::User { .. }))
+    }
+
+    /// Fails if this rank's block for itself was cut short.
+    #[inline(always)]
+    pub(crate) fn check_own_block(&self) -> Result<()> {
+        self.own_excess
+            .map_or(Ok(()), |(given, room)| Err(mismatch(ErrorKind::Truncated, given, room)))
+    }
+
     /// Whether the outputs hold data at the start.
     pub(super) fn reads_outputs(&self, rank: usize) -> bool {
         match self.shape {
@@ -187,4 +207,13 @@ impl Call {
             }
         }
     }
+}
+
+#[cold]
+pub(super) fn mismatch(kind: ErrorKind, sent: usize, room: usize) -> Error {
+    let cure = "make the send and receive counts describe the same data";
+    Error::new(
+        kind,
+        format!("this rank gives {sent} bytes where its own receive arguments say {room}: {cure}"),
+    )
 }

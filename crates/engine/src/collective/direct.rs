@@ -1,39 +1,70 @@
-//! Long reductions in one pass: each rank's kernel reads its slice of every input, and writes it to
-//! every output, through mappings.
+//! Long reductions in one pass: each rank reads its slice of every input, and writes it to every
+//! output. A kernel does so through mappings, and the CPU through single-copy access.
 //!
 //! No rank knows the others' memory, so all exchange descriptions first, and afterwards tell which
 //! slices were done. The rest go by messages, which combine in the same order.
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 use weft_schedule::{Shape, Target};
 
 use super::run::Run;
 use crate::error::{Failure, Result};
 use crate::gpu::{End, Remote, Work};
+use crate::message::EAGER_LIMIT;
 use crate::message::wire::{decode, encode};
-use crate::{Buffer, Request};
+use crate::{Buffer, Mode, Reduction, Request};
 
 /// Room for two descriptions of blocks.
 const RECORD: usize = 512;
 
-/// A rank's input, and its output unless that is empty.
-type Operands = (Remote, Option<Remote>);
+/// Where a rank's vectors are.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Operands<Place> {
+    pub input: Place,
+    /// `None` if it gets no result.
+    pub output: Option<Place>,
+}
+
+/// What a rank tells the others. Each kind comes with the vector's length, on which all must agree.
+#[derive(Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "it lives only to be encoded or taken apart")]
+enum Record {
+    Unreachable,
+    Host(usize, Operands<usize>),
+    Gpu(usize, Operands<Remote>),
+}
 
 impl Run {
     /// Says which slices are still to do.
     pub(super) async fn reduce_directly(&self, slices: &[Range<usize>]) -> Result<Vec<bool>> {
-        let own = self.describe_operands().await;
-        let records = self.exchange(&encode(&own)).await?;
-        let Some(all) =
-            records.iter().map(|record| decode(record)).collect::<Option<Vec<Operands>>>()
-        else {
-            return Ok(vec![true; slices.len()]);
+        let (len, size) = (self.input().len(), slices.len());
+        let own = match self.describe_on_host() {
+            Some(operands) => Record::Host(len, operands),
+            None => self
+                .describe_on_gpu()
+                .await
+                .map_or(Record::Unreachable, |operands| Record::Gpu(len, operands)),
         };
-        let result = self.reduce_slice(&all, slices[self.team.rank].clone()).await;
-        let is_pending = matches!(result, Err(Failure::Unavailable(_)));
-        let pending =
-            self.exchange(&[is_pending.into()]).await?.iter().map(|flag| flag[..] == [1]).collect();
+        let (mut on_host, mut on_gpu) = (Vec::new(), Vec::new());
+        self.exchange(&encode(&own), |record| match decode(record) {
+            Record::Host(theirs, operands) if theirs == len => on_host.push(operands),
+            Record::Gpu(theirs, operands) if theirs == len => on_gpu.push(operands),
+            _ => {}
+        })
+        .await?;
+        let slice = slices[self.team.rank].clone();
+        let result = match (on_host.len() == size, on_gpu.len() == size) {
+            (false, false) => return Ok(vec![true; size]),
+            _ if slice.is_empty() => Ok(()),
+            (true, _) => self.reduce_across(&on_host, slice).await,
+            (_, true) => self.reduce_by_kernel(&on_gpu, slice).await,
+        };
+        let (is_pending, mut pending) =
+            (matches!(result, Err(Failure::Unavailable(_))), Vec::new());
+        self.exchange(&[is_pending.into()], |flag| pending.push(flag == [1])).await?;
         match result {
             Err(Failure::Failed(error)) => return Err(error),
             Err(Failure::Unavailable(reason)) => self.core.report.explain(&reason),
@@ -46,30 +77,45 @@ impl Run {
         self.call.inputs.first().unwrap_or(&self.call.outputs[0])
     }
 
-    async fn describe_operands(&self) -> Option<Operands> {
+    fn describe<Place>(&self, place: impl Fn(&Buffer) -> Option<Place>) -> Option<Operands<Place>> {
+        let output = &self.call.outputs[0];
+        let output = if output.is_empty() { None } else { Some(place(output)?) };
+        Some(Operands { input: place(self.input())?, output })
+    }
+
+    /// Slices that travel with their envelopes go faster as messages.
+    fn describe_on_host(&self) -> Option<Operands<usize>> {
+        let is_worth_it = self.core.settings.single_copy
+            && self.input().len() / self.team.peers.len() > EAGER_LIMIT
+            && matches!(self.call.reduction, Some(Reduction::Builtin(..)));
+        is_worth_it.then(|| self.describe(|buffer| Some(buffer.as_host_block()? as usize)))?
+    }
+
+    async fn describe_on_gpu(&self) -> Option<Operands<Remote>> {
         self.call.reduction.as_ref()?.for_kernel()?;
         let gpu = self.core.gpu_of(self.input().gpu()?).ok()?;
         self.core.kernels_soon(&gpu).await.then_some(())?;
-        let export = |buffer: &Buffer| {
+        self.describe(|buffer| {
             buffer.address()?;
             self.core.export(&*self.core.gpu_of(buffer.gpu()?).ok()?, buffer)
-        };
-        let output = &self.call.outputs[0];
-        Some((export(self.input())?, if output.is_empty() { None } else { Some(export(output)?) }))
+        })
     }
 
-    async fn reduce_slice(&self, all: &[Operands], slice: Range<usize>) -> Result<(), Failure> {
+    async fn reduce_by_kernel(
+        &self,
+        all: &[Operands<Remote>],
+        slice: Range<usize>,
+    ) -> Result<(), Failure> {
         let operation = self.call.reduction.as_ref().and_then(|reduction| reduction.for_kernel());
         let (Shape::Reduce { to, .. }, Some(operation), Some(memory)) =
             (&self.call.shape, operation, self.input().gpu())
         else {
             unreachable!("this rank has described its operands");
         };
-        if slice.is_empty() {
-            return Ok(());
-        }
-        let output = |rank: usize, part: Range<usize>| Some(all[rank].1.as_ref()?.window(part));
-        let sources: Vec<_> = all.iter().map(|(input, _)| input.window(slice.clone())).collect();
+
+        let output =
+            |rank: usize, part: Range<usize>| Some(all[rank].output.as_ref()?.window(part));
+        let sources: Vec<_> = all.iter().map(|each| each.input.window(slice.clone())).collect();
         let targets = match to {
             Target::All => (0..all.len()).filter_map(|rank| output(rank, slice.clone())).collect(),
             Target::Root(root) => Vec::from_iter(output(*root, slice)),
@@ -80,29 +126,32 @@ impl Run {
         self.core.work(&*self.core.gpu_of(memory)?, work).await
     }
 
-    /// Gives every rank's record to every rank.
-    async fn exchange(&self, own: &[u8]) -> Result<Vec<Vec<u8>>> {
-        let (rank, size) = (self.team.rank, self.team.peers.len());
-        let mut records = vec![vec![0; RECORD]; size];
-        let others = || (1..size).map(|distance| (rank + distance) % size);
-        // SAFETY: every request is waited for below, before its memory is used again.
-        let (sends, receives): (Vec<Request>, Vec<Request>) = unsafe {
-            let sends =
-                others().map(|to| self.send(Buffer::host(own.as_ptr(), own.len()), to)).collect();
-            (
-                sends,
-                others()
-                    .map(|from| {
-                        self.receive(Buffer::host(records[from].as_mut_ptr(), RECORD), from)
-                    })
-                    .collect(),
-            )
-        };
-        self.core.tasks.until(|| sends.iter().chain(&receives).all(Request::is_complete)).await;
-        for (from, outcome) in others().zip(receives.iter().filter_map(Request::outcome)) {
-            records[from].truncate(outcome.into_result()?.len);
+    /// Sends a record to every rank, and shows theirs to `read` in rank order.
+    async fn exchange(&self, own: &[u8], mut read: impl FnMut(&[u8])) -> Result<()> {
+        let Run { core, ref team, turn, .. } = *self;
+        let (rank, size) = (team.rank, team.peers.len());
+        let scratch = core.scratch.take(size * RECORD)?;
+        let room = |from: usize| scratch.buffer().window(from * RECORD..(from + 1) * RECORD);
+        // SAFETY: every send is waited for below.
+        let record = unsafe { Buffer::host(own.as_ptr(), own.len()) };
+        let others = || (0..size).filter(|&other| other != rank);
+        let sends: SmallVec<[Request; 4]> = others()
+            .map(|to| core.send(record.clone(), team.peer(to), team.envelope(turn), Mode::Standard))
+            .collect();
+        let receives: SmallVec<[Request; 4]> =
+            others().map(|from| core.receive(room(from), team.pattern(turn, from))).collect();
+        core.tasks.until(|| sends.iter().chain(&receives).all(Request::is_complete)).await;
+        let mut outcomes = receives.iter().filter_map(Request::outcome);
+        for from in 0..size {
+            if from == rank {
+                read(own);
+            } else if let (Some(outcome), Some(start)) =
+                (outcomes.next(), room(from).as_host_block())
+            {
+                // SAFETY: the receive has written so many bytes there.
+                read(unsafe { std::slice::from_raw_parts(start, outcome.into_result()?.len) });
+            }
         }
-        records[rank] = own.to_vec();
-        Ok(records)
+        Ok(())
     }
 }

@@ -1,17 +1,21 @@
 //! Collectives: a call becomes a shape, the shape a schedule, and a task runs that.
 
+mod across;
 mod call;
 mod direct;
 mod plans;
 mod run;
 mod shadow;
+mod steps;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+pub(crate) use self::call::Call;
 pub use self::call::{Blocks, Collective};
 pub(crate) use self::plans::Plans;
-use crate::Peer;
+pub(crate) use self::steps::Steps;
+use crate::{Envelope, Pattern, Peer};
 
 /// Set in the context of a collective's messages, so that they match no others.
 const COLLECTIVE_CONTEXT: u64 = 1 << 63;
@@ -44,9 +48,27 @@ impl Team {
         })
     }
 
-    /// The turn of the next collective call.
+    #[inline]
+    pub(crate) fn peer(&self, rank: usize) -> Peer {
+        self.peers[rank]
+    }
+
+    #[inline]
+    fn envelope(&self, turn: Turn) -> Envelope {
+        Envelope { context: self.context, source: self.rank as u32, tag: turn.0 }
+    }
+
+    #[inline]
+    pub(crate) fn pattern(&self, turn: Turn, from: usize) -> Pattern {
+        Pattern { context: self.context, source: Some(from as u32), tag: Some(turn.0) }
+    }
+
+    /// The turn of the next collective call. A program makes those on one communicator one at a time.
+    #[inline]
     pub fn next_turn(&self) -> Turn {
-        Turn(self.turns.fetch_add(1, Relaxed) % PERSISTENT_TAG)
+        let turn = self.turns.load(Relaxed);
+        self.turns.store((turn + 1) % PERSISTENT_TAG, Relaxed);
+        Turn(turn)
     }
 
     /// The turn for every start of the next persistent collective.

@@ -1,33 +1,26 @@
-//! Runs a schedule.
+//! Runs a collective as a task.
 
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use weft_schedule::{Schedule, Slot, Span, Step, plan_slices, slices};
+use weft_schedule::{Schedule, plan_slices, slices};
 
-use super::call::Call;
-use super::{Collective, Team, Turn};
+use super::{Call, Steps, Team, Turn};
 use crate::core::Core;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::message::EAGER_LIMIT;
-use crate::{Buffer, Envelope, Mode, Pattern, Request};
+use crate::{Buffer, Request};
 
 /// One collective under way.
 pub(super) struct Run {
     pub core: &'static Core,
     pub team: Arc<Team>,
-    turn: Turn,
+    pub turn: Turn,
     pub call: Call,
 }
 
 impl Core {
-    pub(crate) fn collective(
-        &'static self,
-        team: Arc<Team>,
-        turn: Turn,
-        collective: Collective,
-    ) -> Request {
-        let call = Call::new(collective, team.rank, team.peers.len());
+    pub(crate) fn collective(&'static self, team: Arc<Team>, turn: Turn, call: Call) -> Request {
         let mut run = Run { core: self, team, turn, call };
         self.start(async move { run.run().await })
     }
@@ -47,32 +40,12 @@ impl Run {
                 self.follow(&plan_slices(rank, size, &self.call.shape, &pending)).await?;
             }
         } else if is_on_host {
-            self.follow(&self.core.plans.get(rank, size, &self.call.shape)).await?;
+            self.follow(&self.core.plans.get(&self.team, &self.call.shape)).await?;
         } else {
-            let schedule = self.core.plans.get(rank, size, &self.call.shape);
+            let schedule = self.core.plans.get(&self.team, &self.call.shape);
             Box::pin(self.follow_in_shadow(&schedule)).await?;
         }
-        self.call
-            .own_excess
-            .map_or(Ok(()), |(given, room)| Err(mismatch(ErrorKind::Truncated, given, room)))
-    }
-
-    pub(super) fn send(&self, buffer: Buffer, to: usize) -> Request {
-        let envelope = Envelope {
-            context: self.team.context,
-            source: self.team.rank as u32,
-            tag: self.turn.0,
-        };
-        self.core.send(buffer, self.team.peers[to], envelope, Mode::Standard)
-    }
-
-    pub(super) fn receive(&self, buffer: Buffer, from: usize) -> Request {
-        let pattern = Pattern {
-            context: self.team.context,
-            source: Some(from as u32),
-            tag: Some(self.turn.0),
-        };
-        self.core.receive(buffer, pattern)
+        self.call.check_own_block()
     }
 
     /// Runs the steps with scratch space on the GPU where that saves trips to the host. After a
@@ -88,29 +61,25 @@ impl Run {
         if let Some(staged) =
             gpu.as_ref().and_then(|gpu| gpu.staging.take(&gpu.context, schedule.scratch))
         {
-            return Box::pin(self.take_steps(&schedule.steps, staged.buffer())).await;
+            return Box::pin(self.take_steps(schedule, staged.buffer())).await;
         }
         let scratch =
             (schedule.scratch > 0).then(|| self.core.scratch.take(schedule.scratch)).transpose()?;
         self.take_steps(
-            &schedule.steps,
+            schedule,
             scratch.as_ref().map_or(&Buffer::empty(), |scratch| scratch.buffer()),
         )
         .await
     }
 
-    async fn take_steps(&self, steps: &[Step], scratch: &Buffer) -> Result<()> {
-        let (mut running, mut result) = (SmallVec::<[Request; 4]>::new(), Ok(()));
-        for phase in steps.split(|step| matches!(step, Step::Fence)) {
-            for step in phase {
-                match self.begin(step, scratch) {
-                    Ok(request) if request.succeeded_at_once() => {}
-                    Ok(request) => running.push(request),
-                    Err(error) => result = result.and(Err(error)),
-                }
-            }
+    async fn take_steps(&self, schedule: &Schedule, scratch: &Buffer) -> Result<()> {
+        let Run { core, ref team, turn, ref call } = *self;
+        let steps = Steps { core, team, turn, call, scratch };
+        let (mut running, mut result) = (SmallVec::new(), Ok(()));
+        for phase in schedule.phases() {
+            phase.iter().for_each(|step| steps.begin(step, &mut running, &mut result));
             while let Some(request) = running.pop() {
-                self.core.tasks.until(|| request.is_complete()).await;
+                core.tasks.until(|| request.is_complete()).await;
                 if let Some(error) = request.outcome().and_then(|outcome| outcome.error) {
                     result = result.and(Err(*error));
                 }
@@ -118,44 +87,4 @@ impl Run {
         }
         result
     }
-
-    #[inline]
-    fn begin(&self, step: &Step, scratch: &Buffer) -> Result<Request> {
-        let view = |span: &Span| {
-            let buffer = match span.slot {
-                Slot::Input(index) => &self.call.inputs[index as usize],
-                Slot::Output(index) => &self.call.outputs[index as usize],
-                Slot::Scratch => scratch,
-            };
-            let end = span.offset + span.len;
-            if end > buffer.len() {
-                Err(mismatch(ErrorKind::Other, buffer.len(), end))
-            } else {
-                Ok(buffer.window(span.offset..end))
-            }
-        };
-        Ok(match step {
-            Step::Fence => unreachable!("fences lie between phases"),
-            Step::Send { to, span } => self.send(view(span)?, *to),
-            Step::Receive { from, span } => self.receive(view(span)?, *from),
-            Step::Copy { from, to } => self.core.start_copy(view(from)?, view(to)?),
-            Step::Fold { sources, into } => {
-                let reduction = self.call.reduction.as_ref().expect("only reductions fold");
-                let mut operands = SmallVec::new();
-                for source in sources {
-                    operands.push(view(source)?);
-                }
-                self.core.start_fold(operands, view(into)?, reduction)
-            }
-        })
-    }
-}
-
-#[cold]
-fn mismatch(kind: ErrorKind, sent: usize, room: usize) -> Error {
-    let cure = "make the send and receive counts describe the same data";
-    Error::new(
-        kind,
-        format!("this rank gives {sent} bytes where its own receive arguments say {room}: {cure}"),
-    )
 }

@@ -3,6 +3,7 @@
 mod errands;
 mod job;
 mod service;
+mod spot;
 mod wait;
 
 use std::cell::Cell;
@@ -17,6 +18,7 @@ use weft_shm::Bell;
 
 pub(crate) use self::errands::Errands;
 use self::service::Service;
+use crate::collective::Call;
 use crate::core::Core;
 use crate::node::Launcher;
 use crate::{
@@ -68,6 +70,30 @@ impl Deref for Locked<'_> {
 }
 
 impl Locked<'_> {
+    /// The lock has just been taken. What callback threads have handed over comes before anything else.
+    #[inline(always)]
+    fn catch_up(&self) {
+        self.gpus.doubt_contexts();
+        self.engine.errands.run_handed_over(**self);
+    }
+
+    /// Sets going what has been started, and ends the visit.
+    #[inline(always)]
+    fn launch_and_leave(self) {
+        if !self.tasks.is_empty() {
+            self.launch();
+        }
+        self.leave();
+    }
+
+    #[inline(never)]
+    fn launch(&self) {
+        self.tasks.run_woken();
+        if self.gpus.are_in_use() && !IN_BATCH.get() {
+            self.gpus.launch_if_idle();
+        }
+    }
+
     /// Says whether anything has happened, and lets the other threads know if so.
     #[inline(always)]
     fn announce(&self) -> bool {
@@ -96,26 +122,19 @@ impl Locked<'_> {
     fn leave_gpus(&self) {
         self.gpus.note_exit();
         self.engine.uses_gpu.store(true, Relaxed);
+        self.engine.needs_gate.store(self.needs_gate(), Relaxed);
         if self.has_exports() {
             self.engine.service.watch_exports();
         }
     }
 }
 
-impl Drop for Locked<'_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.engine.needs_gate.store(self.needs_gate(), Relaxed);
-    }
-}
-
 impl Engine {
-    /// Takes the lock. What callback threads have handed over comes before anything else.
+    /// Takes the lock.
     #[inline(always)]
     fn lock(&self) -> Locked<'_> {
         let locked = Locked { engine: self, guard: self.core.lock() };
-        locked.gpus.doubt_contexts();
-        self.errands.run_handed_over(*locked);
+        locked.catch_up();
         locked
     }
 
@@ -132,11 +151,7 @@ impl Engine {
     fn visit<T>(&self, operation: impl FnOnce(&'static Core) -> T) -> T {
         let core = self.enter();
         let result = operation(*core);
-        core.tasks.run_woken();
-        if core.gpus.are_in_use() && !IN_BATCH.get() {
-            core.gpus.launch_if_idle();
-        }
-        core.leave();
+        core.launch_and_leave();
         result
     }
 
@@ -188,8 +203,16 @@ impl Engine {
     }
 
     /// Starts a send to the process `to`.
-    #[inline]
+    #[inline(always)]
     pub fn send(&self, buffer: Buffer, to: Peer, envelope: Envelope, mode: Mode) -> Request {
+        if mode == Mode::Standard && self.send_on_the_spot(&buffer, to, envelope) {
+            return Request::finished(Status::default());
+        }
+        self.start_send(buffer, to, envelope, mode)
+    }
+
+    #[inline(never)]
+    fn start_send(&self, buffer: Buffer, to: Peer, envelope: Envelope, mode: Mode) -> Request {
         self.submit(move |core| core.send(buffer, to, envelope, mode))
     }
 
@@ -234,12 +257,16 @@ impl Engine {
 
     /// Starts a collective.
     pub fn collective(&self, team: &Arc<Team>, turn: Turn, collective: Collective) -> Request {
+        self.start_call(team, turn, Call::new(collective, team))
+    }
+
+    fn start_call(&self, team: &Arc<Team>, turn: Turn, call: Call) -> Request {
         let team = Arc::clone(team);
-        self.submit(move |core| core.collective(team, turn, collective))
+        self.submit(move |core| core.collective(team, turn, call))
     }
 
     /// Lets the GPU work of all that `post` starts share a launch, when it returns or first waits.
-    #[inline]
+    #[inline(always)]
     pub fn batch<T>(&self, post: impl FnOnce() -> T) -> T {
         struct Batch<'a>(&'a Engine);
 

@@ -150,6 +150,7 @@ impl Engine {
             if core.has_exports() {
                 self.service.watch_exports();
             }
+            self.needs_gate.store(core.needs_gate(), Relaxed);
             drop(core);
             helped |= round.moved;
             if !is_needed || self.service.stopping.load(Relaxed) {

@@ -137,7 +137,7 @@ impl Engine {
     }
 
     /// Makes progress until `done`, which runs with no lock held, says so.
-    #[inline]
+    #[inline(always)]
     pub fn wait_until(&self, mut done: impl FnMut() -> bool) {
         let finished = done();
         if !finished || self.needs_gate.load(Relaxed) {
@@ -146,8 +146,17 @@ impl Engine {
     }
 
     /// Makes progress until `request` is complete.
-    #[inline]
+    #[inline(always)]
     pub fn wait(&self, request: Request) -> Outcome {
+        if let Some(status) = request.immediate_status().filter(|_| !self.needs_gate.load(Relaxed))
+        {
+            return Outcome { status, error: None };
+        }
+        self.wait_for(request)
+    }
+
+    #[inline(never)]
+    fn wait_for(&self, request: Request) -> Outcome {
         self.wait_until(|| request.is_complete());
         request.outcome().expect("it is complete")
     }

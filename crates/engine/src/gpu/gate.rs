@@ -54,9 +54,14 @@ impl Gpu {
 }
 
 impl Core {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn needs_gate(&self) -> bool {
-        self.gpus.are_in_use() && self.gpus.all.borrow().iter().any(|gpu| gpu.needs_gate())
+        self.gpus.are_in_use() && self.any_needs_gate()
+    }
+
+    #[inline(never)]
+    fn any_needs_gate(&self) -> bool {
+        self.gpus.all.borrow().iter().any(|gpu| gpu.needs_gate())
     }
 
     /// Does what is due, where the context is idle. The caller is an application thread blocked in MPI.
@@ -101,6 +106,9 @@ impl Core {
 
     /// At the start and the end the gate may be tried whatever the settings and the driver.
     fn gate_at_either_end(gpu: &Gpu) -> Option<Gate> {
+        for queue in [&gpu.to_host, &gpu.to_gpu] {
+            queue.borrow().drain(&gpu.context).ok()?;
+        }
         if gpu.keeper.can_open { gpu.context.try_gate() } else { gpu.context.try_gate_on_trust() }
             .ok()
     }

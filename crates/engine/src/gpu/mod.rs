@@ -81,10 +81,16 @@ impl Gpus {
     }
 
     /// An application thread has come into MPI.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn note_entry(&self) {
-        if self.are_in_use()
-            && self.take_turns()
+        if self.are_in_use() {
+            self.hold_if_long_away();
+        }
+    }
+
+    #[inline(never)]
+    fn hold_if_long_away(&self) {
+        if self.take_turns()
             && self.last_in_mpi.get().is_none_or(|last| last.elapsed() > LONG_ABSENCE)
         {
             self.all.borrow().iter().for_each(|gpu| gpu.hold());

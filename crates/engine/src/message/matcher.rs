@@ -64,6 +64,17 @@ impl<Receive, Message> Matcher<Receive, Message> {
     /// Takes the oldest receive that accepts `envelope`.
     #[inline]
     pub(super) fn take_receive(&mut self, envelope: Envelope) -> Option<Receive> {
+        Some(self.remove_receive(self.find_receive(envelope)?))
+    }
+
+    /// Whether any receive accepts `envelope`.
+    #[inline(always)]
+    pub(super) fn expects(&self, envelope: Envelope) -> bool {
+        !self.posted.is_empty() && self.find_receive(envelope).is_some()
+    }
+
+    #[inline]
+    fn find_receive(&self, envelope: Envelope) -> Option<usize> {
         let first =
             |source, tag| self.posted.find(0, Envelope { source, tag, ..envelope }, |_, _| true);
         let Envelope { source, tag, .. } = envelope;
@@ -73,7 +84,7 @@ impl<Receive, Message> Matcher<Receive, Message> {
             let firsts = [first(source, tag), first(ANY, tag), first(source, ANY), first(ANY, ANY)];
             firsts.into_iter().flatten().min_by_key(|(_, (serial, _))| *serial)?
         };
-        Some(self.remove_receive(index))
+        Some(index)
     }
 
     /// Keeps a message that matches no receive.
@@ -81,27 +92,28 @@ impl<Receive, Message> Matcher<Receive, Message> {
         self.unexpected.push([envelope, Envelope { source: ANY, tag: ANY, ..envelope }], message);
     }
 
-    #[inline]
+    #[inline(always)]
     fn find(&self, pattern: Pattern) -> Option<(usize, &Message)> {
+        if self.unexpected.is_empty() { None } else { self.search(pattern) }
+    }
+
+    fn search(&self, pattern: Pattern) -> Option<(usize, &Message)> {
         let wanted = key(pattern);
-        if self.unexpected.is_empty() {
-            return None;
-        } else if !is_wild(wanted) {
+        if !is_wild(wanted) {
             return self.unexpected.find(BY_ENVELOPE, wanted, |_, _| true);
         }
-        self.unexpected.find(BY_CONTEXT, Envelope { source: ANY, tag: ANY, ..wanted }, |has, _| {
-            pattern.source.is_none_or(|source| source == has.source)
-                && pattern.tag.is_none_or(|tag| tag == has.tag)
-        })
+        let context = Envelope { source: ANY, tag: ANY, ..wanted };
+        self.unexpected.find(BY_CONTEXT, context, |has, _| pattern.accepts(has))
     }
 
     /// The oldest message that `pattern` accepts.
+    #[inline(always)]
     pub(super) fn peek(&self, pattern: Pattern) -> Option<&Message> {
         self.find(pattern).map(|(_, message)| message)
     }
 
     /// Takes that message.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_message(&mut self, pattern: Pattern) -> Option<Message> {
         let (index, ..) = self.find(pattern)?;
         Some(self.unexpected.remove(index).1)

@@ -41,6 +41,15 @@ pub struct Pattern {
     pub tag: Option<u32>,
 }
 
+impl Pattern {
+    #[inline(always)]
+    fn accepts(self, envelope: Envelope) -> bool {
+        self.context == envelope.context
+            && self.source.is_none_or(|source| source == envelope.source)
+            && self.tag.is_none_or(|tag| tag == envelope.tag)
+    }
+}
+
 /// When a send may complete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {

@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::matcher::Matcher;
-use super::wire::{Note, Offer};
-use super::{EAGER_LIMIT, Envelope, Pattern};
+use super::wire::{EAGER, Note, Offer};
+use super::{Envelope, Pattern};
 use crate::core::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::Counter;
@@ -59,10 +59,6 @@ impl Message {
     }
 }
 
-fn is_laborious(buffer: &Buffer) -> bool {
-    buffer.len() > EAGER_LIMIT || !buffer.is_host()
-}
-
 /// The outcome of receiving a message of `sent` bytes into `room` bytes.
 #[inline]
 fn outcome(
@@ -100,7 +96,7 @@ impl Receiving {
         take: impl FnOnce(&mut Matcher<Posted, Message>) -> Option<Posted>,
     ) -> Option<Posted> {
         let posted = take(&mut self.matcher.borrow_mut())?;
-        self.laborious.update(|count| count - usize::from(is_laborious(&posted.buffer)));
+        self.laborious.update(|count| count - usize::from(!posted.buffer.is_short_on_host()));
         Some(posted)
     }
 }
@@ -117,11 +113,47 @@ impl Core {
             return self.receive_message(buffer, message);
         }
         let (request, completer) = Request::pending();
-        self.receiving.laborious.update(|count| count + usize::from(is_laborious(&buffer)));
+        self.receiving.laborious.update(|count| count + usize::from(!buffer.is_short_on_host()));
         let ticket =
             self.receiving.matcher.borrow_mut().post(pattern, Posted { buffer, completer });
         request.set_whereabouts(Whereabouts::Posted(ticket));
         request
+    }
+
+    /// Whether the next message for `pattern` is still to be read from a lane, and nothing needs
+    /// this thread meanwhile.
+    #[inline(always)]
+    pub(crate) fn may_catch(&self, pattern: Pattern) -> bool {
+        !self.needs_progress()
+            && !self.needs_gate()
+            && self.receiving.matcher.borrow().peek(pattern).is_none()
+    }
+
+    /// Takes the next frame from `peer` into a host buffer, if it is the whole message that a receive
+    /// posted now would get. [`Core::may_catch`] holds.
+    #[inline(always)]
+    pub(crate) fn catch(&self, buffer: &Buffer, pattern: Pattern, peer: Peer) -> Option<Status> {
+        let mut status = None;
+        self.inbound.borrow_mut().pick(
+            &self.node,
+            peer,
+            #[inline(always)]
+            |frame| {
+                let (envelope, len) = (Envelope::from_head(frame.head), frame.body.len());
+                if frame.kind == EAGER
+                    && pattern.accepts(envelope)
+                    && len <= buffer.len()
+                    && !self.receiving.matcher.borrow().expects(envelope)
+                {
+                    self.report.count(Counter::Eager, len);
+                    buffer.unpack(frame.body);
+                    let Envelope { source, tag, .. } = envelope;
+                    status = Some(Status { source, tag, len, cancelled: false });
+                }
+                status.is_some()
+            },
+        );
+        status
     }
 
     pub(crate) fn probe(&self, pattern: Pattern) -> Option<Status> {

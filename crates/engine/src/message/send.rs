@@ -18,16 +18,26 @@ impl Core {
         envelope: Envelope,
         mode: Mode,
     ) -> Request {
-        let link = self.node.link(to);
-        let is_eager = mode == Mode::Standard && buffer.len() <= EAGER_LIMIT && link.has_credit();
-        if is_eager
-            && buffer.is_host()
-            && link.line_is_empty()
-            && link.try_push(EAGER, envelope.head(), buffer.len(), |out| buffer.pack(out))
-        {
+        if mode == Mode::Standard && self.send_at_once(&buffer, to, envelope) {
             return Request::finished(Status::default());
         }
-        self.send_later(buffer, to, envelope, is_eager)
+        self.send_later(buffer, to, envelope, mode)
+    }
+
+    /// Sends a short host message, unless it would have to wait.
+    #[inline(always)]
+    pub(crate) fn send_at_once(&self, buffer: &Buffer, to: Peer, envelope: Envelope) -> bool {
+        let link = self.node.link(to);
+        buffer.is_short_on_host()
+            && link.has_credit()
+            && link.line_is_empty()
+            && link.try_push(
+                EAGER,
+                envelope.head(),
+                buffer.len(),
+                #[inline(always)]
+                |out| buffer.pack(out),
+            )
     }
 
     #[inline(never)]
@@ -36,13 +46,14 @@ impl Core {
         mut buffer: Buffer,
         to: Peer,
         envelope: Envelope,
-        is_eager: bool,
+        mode: Mode,
     ) -> Request {
         if let Err(error) = buffer.locate() {
             return Request::ended(Err(error).into());
         }
-        let place = self.node.link(to).join_line();
-        if is_eager {
+        let link = self.node.link(to);
+        let place = link.join_line();
+        if mode == Mode::Standard && buffer.len() <= EAGER_LIMIT && link.has_credit() {
             return self.start(async move { self.send_eagerly(&buffer, place, envelope).await });
         }
         let mailbox = self.mail.open();

@@ -94,7 +94,7 @@ impl Envelope {
     }
 
     #[inline]
-    fn from_head([context, rest]: [u64; 2]) -> Envelope {
+    pub(super) fn from_head([context, rest]: [u64; 2]) -> Envelope {
         Envelope { context, source: (rest >> 32) as u32, tag: rest as u32 }
     }
 }

@@ -148,23 +148,26 @@ impl Core {
 }
 
 /// Does the whole reduction in place, if it is built in and all operands are blocks of host memory.
-#[inline]
-pub(super) fn fold_host_blocks(
+#[inline(always)]
+pub(crate) fn fold_host_blocks(
     sources: &[Buffer],
     into: &Buffer,
     reduction: &Reduction,
 ) -> Option<()> {
     let &Reduction::Builtin(op, scalar) = reduction else { return None };
+    let [left, right] = sources else { return fold_many(sources, into, op, scalar) };
+    let (left, right) = (left.as_host_block()?, right.as_host_block()?);
+    // SAFETY: each operand is as long as the result, which is one of them or apart from both.
+    unsafe { combine(op, scalar, left, right, into.as_host_block()?, into.len() / scalar.size()) };
+    Some(())
+}
+
+fn fold_many(sources: &[Buffer], into: &Buffer, op: Op, scalar: Scalar) -> Option<()> {
     let sources =
-        sources.iter().map(Buffer::as_host_block).collect::<Option<SmallVec<[_; 4]>>>()?;
+        sources.iter().map(Buffer::as_host_block).collect::<Option<SmallVec<[_; 16]>>>()?;
     let (len, into) = (into.len(), into.as_host_block()?);
-    if let [left, right] = sources[..] {
-        // SAFETY: each operand holds `len` bytes, and the result is one of them or apart from both.
-        unsafe { combine(op, scalar, left, right, into, len / scalar.size()) };
-        return Some(());
-    }
     let mut running = std::mem::MaybeUninit::<[u128; CACHED / 16]>::uninit();
-    for part in pieces(len, reduction.part(CACHED)) {
+    for part in pieces(len, CACHED / scalar.size() * scalar.size()) {
         let mut left = sources[0].wrapping_add(part.start);
         for (index, source) in sources.iter().enumerate().skip(1) {
             let out = if index + 1 == sources.len() {

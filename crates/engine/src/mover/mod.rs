@@ -6,6 +6,7 @@ mod fold;
 use smallvec::SmallVec;
 
 pub use self::fold::Reduction;
+pub(crate) use self::fold::fold_host_blocks;
 use crate::core::Core;
 use crate::error::Result;
 use crate::{Buffer, Request, Status};
@@ -36,7 +37,7 @@ impl Core {
         into: Buffer,
         reduction: &Reduction,
     ) -> Request {
-        if into.is_empty() || fold::fold_host_blocks(&sources, &into, reduction).is_some() {
+        if into.is_empty() || fold_host_blocks(&sources, &into, reduction).is_some() {
             return Request::finished(Status::default());
         }
         let (mut into, reduction) = ([into], reduction.clone());

@@ -1,6 +1,6 @@
 //! Reads what the other ranks have sent.
 
-use weft_shm::{Frame, LaneReader};
+use weft_shm::{Arrival, Frame, LaneReader};
 
 use super::Node;
 use crate::Peer;
@@ -19,6 +19,22 @@ pub(crate) struct Inbound {
 impl Inbound {
     pub(crate) fn new(size: usize) -> Inbound {
         Inbound { readers: (0..size).map(|_| None).collect(), watched: Vec::new() }
+    }
+
+    /// What will tell of `peer`'s next frame, unless it has never sent one.
+    #[inline(always)]
+    pub(crate) fn arrival(&self, peer: Peer) -> Option<Arrival<'static>> {
+        self.readers[peer as usize].as_ref().map(LaneReader::arrival)
+    }
+
+    /// Shows `peer`'s next frame to `take`, which says whether it has used it up.
+    #[inline(always)]
+    pub(crate) fn pick(&mut self, node: &Node, peer: Peer, take: impl FnOnce(Frame) -> bool) {
+        if let Some(reader) = &mut self.readers[peer as usize]
+            && reader.pop_if(take)
+        {
+            note_room(node, peer, reader);
+        }
     }
 
     /// Gives new frames to `handle`, which says whether more should follow from the same rank now.
@@ -55,12 +71,24 @@ fn read(
     handle: &mut impl FnMut(Peer, Frame) -> bool,
 ) -> bool {
     let (mut taken, mut more) = (0, true);
-    while more && reader.pop(|frame| more = handle(peer, frame)) {
+    while more
+        && reader.pop_if(|frame| {
+            more = handle(peer, frame);
+            true
+        })
+    {
         taken += 1;
         more &= taken < TURN;
     }
-    if taken > 0 && reader.producer_waited() {
-        node.link(peer).segment.bell().ring();
+    if taken > 0 {
+        note_room(node, peer, reader);
     }
     more
+}
+
+#[inline(always)]
+fn note_room(node: &Node, peer: Peer, reader: &mut LaneReader) {
+    if reader.producer_waited() {
+        node.link(peer).segment.bell().ring();
+    }
 }

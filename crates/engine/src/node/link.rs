@@ -57,7 +57,7 @@ impl Link {
     }
 
     /// Sends a frame, unless the ring is full.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn try_push(
         &self,
         kind: u16,

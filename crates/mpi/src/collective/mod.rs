@@ -12,7 +12,7 @@ pub use reduce::{Operands, Scan};
 
 use crate::environment::engine;
 use crate::request::State;
-use crate::{Comm, Data, Error, Id, Operation, Request, Result, Work, ensure};
+use crate::{Comm, Data, Error, Id, Request, Result, Work, ensure};
 
 /// One buffer for each of a number of peers.
 pub enum Parts {
@@ -24,9 +24,12 @@ pub enum Parts {
 
 /// Gives the buffers for a number of peers. It is not called where the standard says that the
 /// arguments are not significant, except with no peers, to learn which kind of [`Parts`] it gives.
-pub type Blocks<'a> = Box<dyn Fn(usize) -> Result<Parts> + 'a>;
+pub trait Blocks: Fn(usize) -> Result<Parts> {}
+
+impl<F: Fn(usize) -> Result<Parts>> Blocks for F {}
 
 impl Parts {
+    #[inline(always)]
     fn get(&self, index: usize) -> Result<Data> {
         match self {
             Parts::Even(first) => {
@@ -41,6 +44,7 @@ impl Parts {
         }
     }
 
+    #[inline(always)]
     fn blocks(&self, peers: usize) -> Result<weft_engine::Blocks> {
         Ok(match self {
             Parts::Even(_) if peers == 0 => weft_engine::Blocks::Even(Buffer::empty()),
@@ -53,57 +57,57 @@ impl Parts {
 }
 
 /// A buffer, unless it is `MPI_IN_PLACE`.
+#[inline(always)]
 fn optional(data: &Option<Data>) -> Result<Option<Buffer>> {
     data.as_ref().map(Data::buffer).transpose()
 }
 
-type Describe = Box<dyn Fn() -> Result<weft_engine::Collective> + Send + Sync>;
+/// Makes the engine's description of a collective, whose buffers are classified anew at each start.
+pub trait Describe: Fn() -> Result<weft_engine::Collective> + Send + Sync + 'static {}
+
+impl<F: Fn() -> Result<weft_engine::Collective> + Send + Sync + 'static> Describe for F {}
 
 /// A collective operation that has been checked and not yet begun.
 #[must_use]
-pub struct Collective {
+pub struct Collective<'a, F> {
     owner: Id,
-    team: Arc<Team>,
-    /// Makes the engine's description, whose buffers are classified anew at each start.
-    describe: Describe,
+    team: &'a Arc<Team>,
+    describe: F,
 }
 
-impl Collective {
-    fn post(&self, turn: Option<Turn>) -> Result<Work> {
-        let collective = (self.describe)()?;
-        let turn = turn.unwrap_or_else(|| self.team.next_turn());
-        Ok(Work(State::Collective(engine().collective(&self.team, turn, collective))))
-    }
+fn post(team: &Arc<Team>, turn: Turn, collective: weft_engine::Collective) -> Work {
+    Work(State::Collective(engine().collective(team, turn, collective)))
+}
 
+impl<F: Describe> Collective<'_, F> {
     /// Runs it to its end.
+    #[inline(always)]
     pub fn complete(self) -> Result<()> {
-        Operation::new(self.owner, || self.post(None)).complete()
+        let collective = (self.describe)()?;
+        Ok(engine().run_collective(self.team, self.team.next_turn(), collective)?)
     }
 
     /// Begins it.
     pub fn start(self) -> Result<Request> {
-        Ok(Request::new(Some(self.owner), self.post(None)?))
+        let collective = (self.describe)()?;
+        Ok(Request::new(Some(self.owner), post(self.team, self.team.next_turn(), collective)))
     }
 
     /// An inactive request that can begin it many times.
     pub fn persist(self) -> Request {
-        let turn = self.team.persistent_turn();
-        Request::persistent(self.owner, Box::new(move || self.post(Some(turn))))
+        let (team, turn, describe) =
+            (self.team.clone(), self.team.persistent_turn(), self.describe);
+        Request::persistent(self.owner, Box::new(move || Ok(post(&team, turn, describe()?))))
     }
 }
 
 impl Comm {
-    fn collective(
-        &self,
-        describe: impl Fn() -> Result<weft_engine::Collective> + Send + Sync + 'static,
-    ) -> Result<Collective> {
-        Ok(Collective {
-            owner: self.id(),
-            team: self.channel()?.team.clone(),
-            describe: Box::new(describe),
-        })
+    #[inline(always)]
+    fn collective<F: Describe>(&self, describe: F) -> Result<Collective<'_, F>> {
+        Ok(Collective { owner: self.id(), team: &self.channel()?.team, describe })
     }
 
+    #[inline]
     fn root(&self, root: i32) -> Result<usize> {
         let size = self.size();
         ensure!(

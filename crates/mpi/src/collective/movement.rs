@@ -2,10 +2,11 @@
 
 use weft_engine::Collective as Plan;
 
-use super::{Blocks, Collective, Parts, optional};
+use super::{Blocks, Collective, Describe, Parts, optional};
 use crate::{Comm, Data, Result, ensure};
 
 /// Fails if the block that a rank would send to itself is also where it would arrive, or is too long.
+#[inline(always)]
 fn check_own_block(from: &Data, to: &Data) -> Result<()> {
     let (sent, room) = (from.len(), to.len());
     ensure!(
@@ -21,25 +22,37 @@ fn check_own_block(from: &Data, to: &Data) -> Result<()> {
 
 impl Comm {
     /// A barrier.
-    pub fn barrier(&self) -> Result<Collective> {
+    #[inline(always)]
+    pub fn barrier(&self) -> Result<Collective<'_, impl Describe>> {
         self.collective(|| Ok(Plan::Barrier))
     }
 
     /// A broadcast from `root`.
-    pub fn broadcast(&self, data: Data, root: i32) -> Result<Collective> {
+    #[inline(always)]
+    pub fn broadcast(&self, data: Data, root: i32) -> Result<Collective<'_, impl Describe>> {
         let root = self.root(root)?;
         self.collective(move || Ok(Plan::Broadcast { root, buffer: data.buffer()? }))
     }
 
     /// The root's buffers, with their number, which is zero on other ranks.
-    fn rooted(&self, own: &Option<Data>, blocks: Blocks, root: usize) -> Result<(Parts, usize)> {
+    fn rooted(
+        &self,
+        own: &Option<Data>,
+        blocks: impl Blocks,
+        root: usize,
+    ) -> Result<(Parts, usize)> {
         let peers = if root == self.rank() { self.size() } else { 0 };
         ensure!(own.is_some() || peers > 0, Buffer, "only the root may give MPI_IN_PLACE");
         Ok((blocks(peers)?, peers))
     }
 
     /// A gather to `root`, whose input may be in place.
-    pub fn gather(&self, input: Option<Data>, outputs: Blocks, root: i32) -> Result<Collective> {
+    pub fn gather(
+        &self,
+        input: Option<Data>,
+        outputs: impl Blocks,
+        root: i32,
+    ) -> Result<Collective<'_, impl Describe>> {
         let root = self.root(root)?;
         let (outputs, peers) = self.rooted(&input, outputs, root)?;
         if let Some(input) = input.as_ref().filter(|_| peers > 0) {
@@ -51,7 +64,12 @@ impl Comm {
     }
 
     /// A scatter from `root`, whose output may be in place.
-    pub fn scatter(&self, inputs: Blocks, output: Option<Data>, root: i32) -> Result<Collective> {
+    pub fn scatter(
+        &self,
+        inputs: impl Blocks,
+        output: Option<Data>,
+        root: i32,
+    ) -> Result<Collective<'_, impl Describe>> {
         let root = self.root(root)?;
         let (inputs, peers) = self.rooted(&output, inputs, root)?;
         if let Some(output) = output.as_ref().filter(|_| peers > 0) {
@@ -63,7 +81,12 @@ impl Comm {
     }
 
     /// A gather to every rank. The input may be in place.
-    pub fn allgather(&self, input: Option<Data>, outputs: Blocks) -> Result<Collective> {
+    #[inline(always)]
+    pub fn allgather(
+        &self,
+        input: Option<Data>,
+        outputs: impl Blocks,
+    ) -> Result<Collective<'_, impl Describe>> {
         let peers = self.size();
         let outputs = outputs(peers)?;
         if let Some(input) = &input {
@@ -75,15 +98,23 @@ impl Comm {
     }
 
     /// A block from every rank to every rank. The inputs may be in place.
-    pub fn alltoall(&self, inputs: Option<Blocks>, outputs: Blocks) -> Result<Collective> {
+    #[inline(always)]
+    pub fn alltoall(
+        &self,
+        inputs: Option<impl Blocks>,
+        outputs: impl Blocks,
+    ) -> Result<Collective<'_, impl Describe>> {
         let peers = self.size();
         let (inputs, outputs) = (inputs.map(|inputs| inputs(peers)).transpose()?, outputs(peers)?);
         if let Some(inputs) = &inputs {
             check_own_block(&inputs.get(self.rank())?, &outputs.get(self.rank())?)?;
         }
-        self.collective(move || {
-            let inputs = inputs.as_ref().map(|inputs| inputs.blocks(peers)).transpose()?;
-            Ok(Plan::Alltoall { inputs, outputs: outputs.blocks(peers)? })
-        })
+        self.collective(
+            #[inline(always)]
+            move || {
+                let inputs = inputs.as_ref().map(|inputs| inputs.blocks(peers)).transpose()?;
+                Ok(Plan::Alltoall { inputs, outputs: outputs.blocks(peers)? })
+            },
+        )
     }
 }

@@ -2,7 +2,7 @@
 
 use weft_engine::Collective as Plan;
 
-use super::{Blocks, Collective};
+use super::{Blocks, Collective, Describe};
 use crate::topology::Neighborhood;
 use crate::{Comm, Data, Result};
 
@@ -10,9 +10,9 @@ impl Comm {
     fn with_neighbors(
         &self,
         Neighborhood { sources, destinations, paired }: Neighborhood,
-        input: &dyn Fn(usize) -> Result<Data>,
-        outputs: Blocks,
-    ) -> Result<Collective> {
+        input: impl Fn(usize) -> Result<Data>,
+        outputs: impl Blocks,
+    ) -> Result<Collective<'_, impl Describe>> {
         let outputs = outputs(sources.len())?;
         let (mut sends, mut receives) = (Vec::new(), Vec::new());
         for (index, rank) in destinations.into_iter().enumerate() {
@@ -32,14 +32,22 @@ impl Comm {
     }
 
     /// The same block to every neighbour, and one from each.
-    pub fn neighbor_allgather(&self, input: Data, outputs: Blocks) -> Result<Collective> {
-        self.with_neighbors(self.neighborhood()?, &|_| Ok(input.clone()), outputs)
+    pub fn neighbor_allgather(
+        &self,
+        input: Data,
+        outputs: impl Blocks,
+    ) -> Result<Collective<'_, impl Describe>> {
+        self.with_neighbors(self.neighborhood()?, move |_| Ok(input.clone()), outputs)
     }
 
     /// A block to each neighbour, and one from each.
-    pub fn neighbor_alltoall(&self, inputs: Blocks, outputs: Blocks) -> Result<Collective> {
+    pub fn neighbor_alltoall(
+        &self,
+        inputs: impl Blocks,
+        outputs: impl Blocks,
+    ) -> Result<Collective<'_, impl Describe>> {
         let neighborhood = self.neighborhood()?;
         let inputs = inputs(neighborhood.destinations.len())?;
-        self.with_neighbors(neighborhood, &|index| inputs.get(index), outputs)
+        self.with_neighbors(neighborhood, move |index| inputs.get(index), outputs)
     }
 }

@@ -2,7 +2,7 @@
 
 use weft_engine::{Collective as Plan, Target};
 
-use super::{Collective, optional};
+use super::{Collective, Describe, optional};
 use crate::{Address, Comm, Data, Datatype, Error, Op, Result, error};
 
 /// The two buffers of a reduction. `None` is `MPI_IN_PLACE`.
@@ -25,6 +25,7 @@ pub enum Scan {
 
 impl Operands {
     /// Checks an input of `count` items and an output of `kept`. In place, the output holds the input.
+    #[inline(always)]
     fn data(self, count: usize, kept: usize, datatype: &Datatype) -> Result<(Option<Data>, Data)> {
         let output = self
             .output
@@ -40,20 +41,30 @@ impl Operands {
 }
 
 impl Comm {
+    #[inline(always)]
     fn reduce_to(
         &self,
         to: Target,
         (input, output): (Option<Data>, Data),
         op: &Op,
-    ) -> Result<Collective> {
+    ) -> Result<Collective<'_, impl Describe + use<>>> {
         let reduction = op.reduction(&output.datatype)?;
-        self.collective(move || {
-            let (to, reduction) = (to.clone(), reduction.clone());
-            Ok(Plan::Reduce { to, input: optional(&input)?, output: output.buffer()?, reduction })
-        })
+        self.collective(
+            #[inline(always)]
+            move || {
+                let (to, reduction) = (to.clone(), reduction.clone());
+                Ok(Plan::Reduce {
+                    to,
+                    input: optional(&input)?,
+                    output: output.buffer()?,
+                    reduction,
+                })
+            },
+        )
     }
 
     /// A reduction to `root`.
+    #[inline(always)]
     pub fn reduce(
         &self,
         operands: Operands,
@@ -61,7 +72,7 @@ impl Comm {
         datatype: &Datatype,
         op: &Op,
         root: i32,
-    ) -> Result<Collective> {
+    ) -> Result<Collective<'_, impl Describe + use<>>> {
         let root = self.root(root)?;
         let data = if root == self.rank() {
             operands.data(count, count, datatype)?
@@ -75,13 +86,14 @@ impl Comm {
     }
 
     /// A reduction to every rank.
+    #[inline(always)]
     pub fn allreduce(
         &self,
         operands: Operands,
         count: usize,
         datatype: &Datatype,
         op: &Op,
-    ) -> Result<Collective> {
+    ) -> Result<Collective<'_, impl Describe + use<>>> {
         self.reduce_to(Target::All, operands.data(count, count, datatype)?, op)
     }
 
@@ -92,7 +104,7 @@ impl Comm {
         counts: &[usize],
         datatype: &Datatype,
         op: &Op,
-    ) -> Result<Collective> {
+    ) -> Result<Collective<'_, impl Describe + use<>>> {
         let total = counts.iter().try_fold(0usize, |total, &count| total.checked_add(count));
         let data =
             operands.data(total.ok_or_else(Error::overflow)?, counts[self.rank()], datatype)?;
@@ -110,7 +122,7 @@ impl Comm {
         count: usize,
         datatype: &Datatype,
         op: &Op,
-    ) -> Result<Collective> {
+    ) -> Result<Collective<'_, impl Describe + use<>>> {
         self.reduce_scatter(operands, &vec![count; self.size()], datatype, op)
     }
 
@@ -122,7 +134,7 @@ impl Comm {
         datatype: &Datatype,
         op: &Op,
         scan: Scan,
-    ) -> Result<Collective> {
+    ) -> Result<Collective<'_, impl Describe + use<>>> {
         let exclusive = scan == Scan::Exclusive;
         // The first rank of an exclusive scan has no result, so its recvbuf may be anything but its sendbuf.
         let unused = exclusive && self.rank() == 0 && operands.input.is_some();

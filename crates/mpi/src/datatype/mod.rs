@@ -44,8 +44,10 @@ enum Holder {
 struct Inner {
     id: Id,
     shape: Shape,
-    /// The shape's extent, ready for the path of every message.
+    /// What the path of every message needs of the shape.
     extent: isize,
+    size: usize,
+    is_dense: bool,
     signature: Signature,
     recipe: Recipe,
     committed: AtomicBool,
@@ -58,6 +60,9 @@ impl Inner {
         Inner {
             id: Id::fresh(),
             extent: shape.extent(),
+            size: shape.layout.size(),
+            is_dense: shape.layout.as_block() == Some(0)
+                && shape.extent() == shape.layout.size() as isize,
             shape,
             signature,
             recipe,
@@ -89,7 +94,7 @@ static NAMED: LazyLock<Vec<Datatype>> = LazyLock::new(|| {
 
 impl Datatype {
     /// A named datatype.
-    #[inline]
+    #[inline(always)]
     pub fn named(basic: Basic) -> &'static Datatype {
         &NAMED[basic as usize]
     }
@@ -138,7 +143,7 @@ impl Datatype {
     /// The packed bytes of one item.
     #[inline]
     pub fn size(&self) -> usize {
-        self.shape().layout.size()
+        self.inner().size
     }
 
     /// Its lower bound.
@@ -161,6 +166,12 @@ impl Datatype {
     pub fn true_extent(&self) -> (isize, isize) {
         let bounds = self.shape().layout.bounds();
         (bounds.start, bounds.end.wrapping_sub(bounds.start))
+    }
+
+    /// Whether any number of items are one block, from the buffer's address on.
+    #[inline(always)]
+    pub(crate) fn is_dense(&self) -> bool {
+        self.inner().is_dense
     }
 
     /// Where the bytes of `count` items lie.

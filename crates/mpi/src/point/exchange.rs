@@ -5,14 +5,17 @@ use weft_engine::Buffer;
 use super::{Filter, Route, SendMode};
 use crate::request::Task;
 use crate::staging::Staging;
-use crate::{Comm, Data, Operation, Outcome, Post, Rank, Result, Tag, Work, environment};
+use crate::{
+    Comm, Data, Datatype, Id, Operation, Outcome, Post, Rank, Request, Result, Tag, Work,
+    environment,
+};
 
-struct Exchange {
+struct Both {
     send: Work,
     receive: Work,
 }
 
-impl Exchange {
+impl Both {
     /// Takes buffers that are already checked, so that neither half is posted if the other would fail.
     fn post(route: Route, outgoing: Buffer, filter: Filter, incoming: Buffer) -> Result<Work> {
         environment::batch(|| {
@@ -20,12 +23,12 @@ impl Exchange {
             let send = route.post(SendMode::Standard, || Ok(outgoing))?;
             // Most small sends are over at once, and then there is nothing to allocate.
             let sent = send.is_complete() && send.outcome().error.is_none();
-            Ok(if sent { receive } else { Work::task(Exchange { send, receive }) })
+            Ok(if sent { receive } else { Work::task(Both { send, receive }) })
         })
     }
 }
 
-impl Task for Exchange {
+impl Task for Both {
     fn is_complete(&self) -> bool {
         self.receive.is_complete() && self.send.is_complete()
     }
@@ -40,25 +43,57 @@ impl Task for Exchange {
     }
 }
 
-/// A buffer that may be anything, if its peer is `MPI_PROC_NULL`.
-fn buffer_if(used: bool, data: &Data) -> Result<Buffer> {
-    if used { data.buffer() } else { Ok(Buffer::empty()) }
+/// A send and a receive that have been checked and not yet begun.
+#[must_use]
+pub struct Exchange<'a> {
+    owner: Id,
+    outgoing: (Data<&'a Datatype>, Route),
+    incoming: (Data<&'a Datatype>, Filter),
+}
+
+impl Exchange<'_> {
+    /// A buffer may be anything if its peer is `MPI_PROC_NULL`.
+    #[inline(always)]
+    fn buffers(&self) -> Result<(Buffer, Buffer)> {
+        let ((outgoing, route), (incoming, filter)) = (&self.outgoing, &self.incoming);
+        Ok((
+            if route.0.is_some() { outgoing.buffer()? } else { Buffer::empty() },
+            if filter.0.is_some() { incoming.buffer()? } else { Buffer::empty() },
+        ))
+    }
+
+    /// Runs both to their end, and tells how the receive ended.
+    #[inline(always)]
+    pub fn run(self) -> Result<Outcome> {
+        let (outgoing, incoming) = self.buffers()?;
+        environment::batch(|| {
+            let send = self.outgoing.1.post(SendMode::Standard, || Ok(outgoing))?;
+            let Outcome { status, error } = self.incoming.1.run(|| Ok(incoming))?;
+            Ok(Outcome { status, error: error.or(send.wait().error) }.owned_by(self.owner))
+        })
+    }
+
+    /// Begins both.
+    pub fn start(self) -> Result<Request> {
+        let (outgoing, incoming) = self.buffers()?;
+        let work = Both::post(self.outgoing.1, outgoing, self.incoming.1, incoming)?;
+        Ok(Request::new(Some(self.owner), work))
+    }
 }
 
 impl Comm {
     /// Sends one buffer while receiving another. Each comes with its peer and its tag.
-    pub fn exchange(
+    #[inline(always)]
+    pub fn exchange<'a>(
         &self,
-        (outgoing, dest, send_tag): (Data, Rank, Tag),
-        (incoming, source, receive_tag): (Data, Rank, Tag),
-    ) -> Result<Operation<impl Post + use<>>> {
-        let route = self.route(dest, "sendtag", send_tag)?;
-        let filter = self.filter(source, "recvtag", receive_tag)?;
-        let post = move || {
-            let outgoing = buffer_if(route.0.is_some(), &outgoing)?;
-            Exchange::post(route, outgoing, filter, buffer_if(filter.0.is_some(), &incoming)?)
-        };
-        Ok(Operation::new(self.id(), post))
+        (outgoing, dest, send_tag): (Data<&'a Datatype>, Rank, Tag),
+        (incoming, source, receive_tag): (Data<&'a Datatype>, Rank, Tag),
+    ) -> Result<Exchange<'a>> {
+        Ok(Exchange {
+            owner: self.id(),
+            outgoing: (outgoing, self.route(dest, "sendtag", send_tag)?),
+            incoming: (incoming, self.filter(source, "recvtag", receive_tag)?),
+        })
     }
 
     /// Sends a buffer and receives into it.
@@ -75,7 +110,7 @@ impl Comm {
             let both = route.0.is_some() && filter.0.is_some();
             let outgoing =
                 if both { Staging::copy_of(buffer.clone())?.buffer() } else { buffer.clone() };
-            Exchange::post(route, outgoing, filter, buffer)
+            Both::post(route, outgoing, filter, buffer)
         };
         Ok(Operation::new(self.id(), post))
     }

@@ -12,6 +12,7 @@ use std::borrow::Borrow;
 use weft_engine::{Buffer, Envelope, Pattern, Peer};
 
 pub use buffered::{Attachment, SendBuffer};
+pub use exchange::Exchange;
 pub use probe::Message;
 pub use weft_engine::Mode as SendMode;
 
@@ -25,9 +26,9 @@ use crate::{
 #[derive(Clone, Copy)]
 struct Route(Option<(Peer, Envelope)>);
 
-/// Which messages a receive takes. `None` is `MPI_PROC_NULL`.
+/// Which messages a receive takes, and the one process that can send them. No pattern is `MPI_PROC_NULL`.
 #[derive(Clone, Copy)]
-struct Filter(Option<Pattern>);
+struct Filter(Option<Pattern>, Option<Peer>);
 
 #[inline]
 pub(crate) fn send_tag(name: &str, tag: Tag) -> Result<u32> {
@@ -53,6 +54,12 @@ impl Filter {
         let Some(pattern) = self.0 else { return Ok(Work::done(Status::FROM_NULL)) };
         Ok(Work(State::Receive(engine().receive(buffer()?, pattern))))
     }
+
+    #[inline(always)]
+    fn run(self, buffer: impl FnOnce() -> Result<Buffer>) -> Result<Outcome> {
+        let Some(pattern) = self.0 else { return Ok(Status::FROM_NULL.into()) };
+        Ok(engine().receive_and_wait(buffer()?, pattern, self.1).into())
+    }
 }
 
 impl Comm {
@@ -76,9 +83,10 @@ impl Comm {
         let source = match source {
             Rank::At(rank) => Some(self.member("source", rank)? as u32),
             Rank::Any => None,
-            Rank::Null => return Ok(Filter(None)),
+            Rank::Null => return Ok(Filter(None, None)),
         };
-        Ok(Filter(Some(Pattern { context, source, tag })))
+        let peer = source.map(|rank| self.group().peers()[rank as usize]);
+        Ok(Filter(Some(Pattern { context, source, tag }), peer))
     }
 
     /// A send. A ready send is a standard one.
@@ -150,12 +158,18 @@ impl Transfer<'_> {
     /// Runs it to its end, and tells how it ended.
     #[inline(always)]
     pub fn run(self) -> Result<Outcome> {
-        Operation::new(
-            self.owner,
-            #[inline(always)]
-            || self.side.post(&self.data),
-        )
-        .run()
+        let outcome = match self.side {
+            Side::Send(Route(None), _) => Status::EMPTY.into(),
+            Side::Send(Route(Some((peer, envelope))), mode) => {
+                engine().send_and_wait(self.data.buffer()?, peer, envelope, mode)?;
+                Status::EMPTY.into()
+            }
+            Side::Receive(filter) => filter.run(
+                #[inline(always)]
+                || self.data.buffer(),
+            )?,
+        };
+        Ok(outcome.owned_by(self.owner))
     }
 
     /// Runs it to its end.

@@ -25,8 +25,7 @@ impl<F: FnOnce() -> Result<Work>> Operation<F> {
     /// Runs it to its end, and tells how it ended.
     #[inline(always)]
     pub fn run(self) -> Result<Outcome> {
-        let Outcome { status, error } = environment::batch(|| (self.post)().map(Work::wait))?;
-        Ok(Outcome { status, error: error.map(|error| error.owned_by(Some(self.owner))) })
+        Ok(environment::batch(|| (self.post)().map(Work::wait))?.owned_by(self.owner))
     }
 
     /// Runs it to its end.

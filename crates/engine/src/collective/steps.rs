@@ -1,0 +1,101 @@
+//! Begins the steps of a schedule.
+
+use smallvec::SmallVec;
+use weft_schedule::{Slot, Span, Step};
+
+use super::call::{Call, mismatch};
+use super::{Team, Turn};
+use crate::core::Core;
+use crate::error::{ErrorKind, Result};
+use crate::mover::fold_host_blocks;
+use crate::{Buffer, Mode, Request};
+
+/// What a schedule's ranks and slots stand for. Its methods need the engine's lock.
+pub(crate) struct Steps<'a> {
+    pub core: &'static Core,
+    pub team: &'a Team,
+    pub turn: Turn,
+    pub call: &'a Call,
+    pub scratch: &'a Buffer,
+}
+
+impl Steps<'_> {
+    #[inline(always)]
+    fn slot(&self, slot: Slot) -> &Buffer {
+        match slot {
+            Slot::Input(index) => &self.call.inputs[index as usize],
+            Slot::Output(index) => &self.call.outputs[index as usize],
+            Slot::Scratch => self.scratch,
+        }
+    }
+
+    /// `None` if the program's counts disagree, so that the buffer is too short.
+    #[inline(always)]
+    pub(crate) fn view(&self, span: &Span) -> Option<Buffer> {
+        let (buffer, end) = (self.slot(span.slot), span.offset + span.len);
+        (end <= buffer.len()).then(|| buffer.window(span.offset..end))
+    }
+
+    /// Does a step on short host buffers if that needs no waiting, and says whether it has.
+    #[inline(always)]
+    pub(crate) fn take_at_once(&self, step: &Step) -> bool {
+        let attempt = || match step {
+            Step::Send { to, span } => {
+                let (peer, envelope) = (self.team.peer(*to), self.team.envelope(self.turn));
+                self.core.send_at_once(&self.view(span)?, peer, envelope).then_some(())
+            }
+            Step::Fold { sources, into } => {
+                let [left, right] = &sources[..] else { return None };
+                let operands = [self.view(left)?, self.view(right)?];
+                fold_host_blocks(&operands, &self.view(into)?, self.call.reduction.as_ref()?)
+            }
+            Step::Copy { from, to } => {
+                self.view(from)?.copy_to(&self.view(to)?);
+                Some(())
+            }
+            Step::Receive { .. } | Step::Fence => None,
+        };
+        attempt().is_some()
+    }
+
+    /// Adds the step to `running` unless it is over at once. `result` keeps the first failure.
+    pub(crate) fn begin(
+        &self,
+        step: &Step,
+        running: &mut SmallVec<[Request; 4]>,
+        result: &mut Result<()>,
+    ) {
+        match self.start(step) {
+            Ok(request) if request.immediate_status().is_some() => {}
+            Ok(request) => running.push(request),
+            Err(error) if result.is_ok() => *result = Err(error),
+            Err(_) => {}
+        }
+    }
+
+    #[inline(always)]
+    fn start(&self, step: &Step) -> Result<Request> {
+        let Steps { core, team, turn, .. } = *self;
+        let view = |span: &Span| {
+            self.view(span).ok_or_else(|| {
+                mismatch(ErrorKind::Other, self.slot(span.slot).len(), span.offset + span.len)
+            })
+        };
+        Ok(match step {
+            Step::Fence => unreachable!("fences lie between phases"),
+            Step::Send { to, span } => {
+                core.send(view(span)?, team.peer(*to), team.envelope(turn), Mode::Standard)
+            }
+            Step::Receive { from, span } => core.receive(view(span)?, team.pattern(turn, *from)),
+            Step::Copy { from, to } => core.start_copy(view(from)?, view(to)?),
+            Step::Fold { sources, into } => {
+                let reduction = self.call.reduction.as_ref().expect("only reductions fold");
+                let mut operands = SmallVec::new();
+                for source in sources {
+                    operands.push(view(source)?);
+                }
+                core.start_fold(operands, view(into)?, reduction)
+            }
+        })
+    }
+}

@@ -1,0 +1,167 @@
+//! Short host messages and collectives, done on the caller's stack.
+//!
+//! They send and accept the same frames as the general way, which each of them falls back on. They
+//! only spare the request, the matcher and the task.
+
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::MutexGuard;
+use smallvec::SmallVec;
+use weft_schedule::{Schedule, Step};
+
+use super::{Engine, Locked};
+use crate::collective::{Call, Steps};
+use crate::error::Result;
+use crate::{
+    Buffer, Collective, Envelope, Mode, Outcome, Pattern, Peer, Request, Status, Team, Turn,
+};
+
+/// How often a receiver looks at its sender's lane alone. That takes a few microseconds, after which
+/// the general way adds little to the wait.
+const LOOKS: usize = 128;
+
+/// The scratch space of a collective that runs on the stack, in words that suit any element.
+const SCRATCH_WORDS: usize = 192;
+
+impl Locked<'_> {
+    /// Receives into a host buffer straight from `peer`'s lane, if the message is there or comes soon.
+    #[inline(always)]
+    fn catch_soon(&mut self, buffer: &Buffer, pattern: Pattern, peer: Peer) -> Option<Status> {
+        let arrival = self.inbound.borrow().arrival(peer).filter(|_| self.may_catch(pattern))?;
+        if !arrival.has_come() {
+            if self.engine.crowded {
+                return None;
+            }
+            MutexGuard::unlocked(&mut self.guard, || {
+                for _ in (0..LOOKS).take_while(|_| !arrival.has_come()) {
+                    std::hint::spin_loop();
+                }
+            });
+            self.catch_up();
+            self.may_catch(pattern).then_some(())?;
+        }
+        self.catch(buffer, pattern, peer)
+    }
+}
+
+impl Engine {
+    #[inline(never)]
+    pub(super) fn send_on_the_spot(&self, buffer: &Buffer, to: Peer, envelope: Envelope) -> bool {
+        if !buffer.is_short_on_host() || weft_gpu::in_callback() {
+            return false;
+        }
+        let core = self.enter();
+        let sent = core.send_at_once(buffer, to, envelope);
+        core.launch_and_leave();
+        sent
+    }
+
+    /// Sends, and waits for the end.
+    #[inline(always)]
+    pub fn send_and_wait(
+        &self,
+        buffer: Buffer,
+        to: Peer,
+        envelope: Envelope,
+        mode: Mode,
+    ) -> Result<()> {
+        if mode == Mode::Standard
+            && !self.needs_gate.load(Relaxed)
+            && self.send_on_the_spot(&buffer, to, envelope)
+        {
+            return Ok(());
+        }
+        self.wait(self.start_send(buffer, to, envelope, mode)).into_result().map(drop)
+    }
+
+    /// Receives, and waits for the end. `from` is the process that `pattern` names, if it names one.
+    #[inline(always)]
+    pub fn receive_and_wait(
+        &self,
+        buffer: Buffer,
+        pattern: Pattern,
+        from: Option<Peer>,
+    ) -> Outcome {
+        match from.and_then(|from| self.receive_on_the_spot(&buffer, pattern, from)) {
+            Some(status) => Outcome { status, error: None },
+            None => self.wait(self.receive(buffer, pattern)),
+        }
+    }
+
+    #[inline(never)]
+    fn receive_on_the_spot(&self, buffer: &Buffer, pattern: Pattern, from: Peer) -> Option<Status> {
+        if !buffer.is_host() || weft_gpu::in_callback() {
+            return None;
+        }
+        let mut core = self.enter();
+        let status = core.catch_soon(buffer, pattern, from);
+        core.launch_and_leave();
+        status
+    }
+
+    /// Runs a collective to its end.
+    #[inline(always)]
+    pub fn run_collective(
+        &self,
+        team: &Arc<Team>,
+        turn: Turn,
+        collective: Collective,
+    ) -> Result<()> {
+        let call = Call::new(collective, team);
+        if call.is_brief()
+            && let Some(result) = self.follow_on_the_spot(team, turn, &call)
+        {
+            return result;
+        }
+        self.run_call(team, turn, call)
+    }
+
+    #[inline(never)]
+    fn run_call(&self, team: &Arc<Team>, turn: Turn, call: Call) -> Result<()> {
+        self.batch(|| self.wait(self.start_call(team, turn, call))).into_result().map(drop)
+    }
+
+    #[inline(never)]
+    fn follow_on_the_spot(&self, team: &Team, turn: Turn, call: &Call) -> Option<Result<()>> {
+        if weft_gpu::in_callback() {
+            return None;
+        }
+        let mut core = self.enter();
+        let schedule: Arc<Schedule> = core.plans.get(team, &call.shape);
+        let mut words = MaybeUninit::<[u128; SCRATCH_WORDS]>::uninit();
+        if schedule.scratch > size_of_val(&words) {
+            core.launch_and_leave();
+            return None;
+        }
+        // SAFETY: every step has ended when this returns.
+        let scratch = unsafe { Buffer::host(words.as_mut_ptr().cast(), schedule.scratch) };
+        let steps = Steps { core: *core, team, turn, call, scratch: &scratch };
+        let (mut running, mut result) = (SmallVec::<[Request; 4]>::new(), Ok(()));
+        for phase in schedule.phases() {
+            for step in phase.iter().filter(|step| !matches!(step, Step::Receive { .. })) {
+                if !steps.take_at_once(step) {
+                    steps.begin(step, &mut running, &mut result);
+                }
+            }
+            for step in phase {
+                let Step::Receive { from, span } = step else { continue };
+                let (pattern, peer) = (team.pattern(turn, *from), team.peer(*from));
+                let buffer = steps.view(span).filter(|_| running.is_empty());
+                if buffer.and_then(|buffer| core.catch_soon(&buffer, pattern, peer)).is_none() {
+                    steps.begin(step, &mut running, &mut result);
+                }
+            }
+            if !running.is_empty() {
+                core.launch_and_leave();
+                while let Some(request) = running.pop() {
+                    result = result.and(self.wait(request).into_result().map(drop));
+                }
+                core = self.enter();
+            }
+        }
+        core.launch_and_leave();
+        Some(result.and_then(|()| call.check_own_block()))
+    }
+}
