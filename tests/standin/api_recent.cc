@@ -30,7 +30,8 @@ EXPORT int cuStreamBatchMemOp_v2(CUstream stream, unsigned count, const WriteVal
     std::vector<WriteValue> batch(writes, writes + count);
     for (const WriteValue &write : batch) {
         const Region *region = region_at(write.address);
-        if (!region || region->kind == Kind::Managed || write.flags) return CUDA_INVALID_VALUE;
+        if (!region || region->kind == Kind::Managed || region->kind == Kind::Pool) return CUDA_INVALID_VALUE;
+        if (write.flags) return CUDA_INVALID_VALUE;
         if (write.operation != WRITE_32 && write.operation != WRITE_64) return CUDA_INVALID_VALUE;
         if (write.address % (write.operation == WRITE_32 ? 4 : 8)) return CUDA_INVALID_VALUE;
     }

@@ -12,7 +12,7 @@ use weft_layout::Tile;
 use crate::driver::Error;
 use crate::marks::Marks;
 use crate::stream::CopyStream;
-use crate::{Context, Direction, Fate, Operand, Pending};
+use crate::{Context, Direction, Fate, Kind, Operand, Pending};
 
 /// Up to this length, a copy to the GPU goes as values in the call that marks its end.
 const VALUES_LIMIT: usize = 32;
@@ -67,13 +67,15 @@ impl CopyQueue {
         let quick = gpu
             .block()
             .filter(in_words)
-            .filter(|_| self.marks.are_flags() && !circumstances.managed);
+            .filter(|_| self.marks.are_flags() && circumstances.kind != Kind::Managed);
         // SAFETY: they are aligned words of the caller's, used only until the result has a fate.
         let words = || unsafe {
             std::slice::from_raw_parts(host as *const AtomicU32, len / size_of::<u32>())
         };
         match (self.stream.direction, quick) {
-            (Direction::ToGpu, Some(address)) if len <= VALUES_LIMIT => {
+            (Direction::ToGpu, Some(address))
+                if len <= VALUES_LIMIT && circumstances.kind == Kind::Device =>
+            {
                 // SAFETY: the caller vouches for the GPU memory.
                 unsafe {
                     self.marks
@@ -200,6 +202,7 @@ impl CopyQueue {
 pub struct Circumstances {
     /// Processes take turns on the GPU, so the copy should keep off the compute engine.
     pub time_sliced: bool,
-    /// The GPU's end is managed memory, which only the driver's ordinary copies may touch.
-    pub managed: bool,
+    /// The GPU's end. Only the driver's ordinary copies may touch managed memory, and it refuses to
+    /// write values to pool memory.
+    pub kind: Kind,
 }

@@ -71,7 +71,7 @@ impl Marks {
     /// Has the next mark write `words` from `address` on.
     ///
     /// # Safety
-    /// That is aligned GPU memory, not managed, which may be written until the mark has a fate.
+    /// That is aligned `cudaMalloc` memory, which may be written until the mark has a fate.
     pub(crate) unsafe fn write_with_next(
         &mut self,
         mut address: usize,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use weft_gpu::{Circumstances, Direction, Kernels, Kind, Operand};
+use weft_gpu::{Circumstances, Direction, Kernels, Operand};
 use weft_layout::Layout;
 
 use crate::Buffer;
@@ -131,8 +131,8 @@ impl Core {
             }
         }
         self.report.count(Counter::CopyEngine, len);
-        let managed = device.gpu().is_some_and(|memory| memory.allocation.kind == Kind::Managed);
-        let circumstances = Circumstances { time_sliced: gpu.is_time_sliced(), managed };
+        let kind = device.gpu().expect("the buffer is on `gpu`").allocation.kind;
+        let circumstances = Circumstances { time_sliced: gpu.is_time_sliced(), kind };
         // SAFETY: both buffers outlive the copy.
         let pending = unsafe {
             queue.borrow_mut().copy(&gpu.context, device.operand(), address, len, circumstances)
