@@ -20,6 +20,7 @@ mod rows;
 mod seek;
 mod strided;
 mod walk;
+mod words;
 
 pub use layout::{Layout, Overflow};
 pub use pack::copy;

@@ -125,6 +125,15 @@ proptest! {
     #![proptest_config(ProptestConfig { failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
+    fn descriptions(both in layouts()) {
+        let mut words = Vec::new();
+        both.layout.describe(&mut words);
+        let mut words = words.into_iter();
+        let copy = Layout::described(&mut words).unwrap();
+        assert_eq!((bytes(&copy, 0..copy.size()), words.len()), (both.map, 0));
+    }
+
+    #[test]
     fn summaries(both in layouts()) {
         let Both { layout, map } = &both;
         let runs = Vec::from_iter(map.chunk_by(|a, b| a + 1 == *b));
