@@ -50,10 +50,7 @@ pub struct Armed<'a> {
 impl Armed<'_> {
     /// Sleeps for at most `limit`, unless the bell has rung since the last sleep. Says whether it has.
     pub fn sleep(&mut self, limit: Duration) -> bool {
-        let limit = futex::Timespec {
-            tv_sec: limit.as_secs() as i64,
-            tv_nsec: limit.subsec_nanos().into(),
-        };
+        let limit = timespec(limit);
         // A timeout, a signal and an earlier ring all mean the same here: look again.
         let _ = futex::wait(&self.bell.rings, futex::Flags::empty(), self.seen, Some(&limit));
         let rings = self.bell.rings.load(Acquire);
@@ -65,4 +62,8 @@ impl Drop for Armed<'_> {
     fn drop(&mut self) {
         self.bell.sleepers.fetch_sub(1, Relaxed);
     }
+}
+
+pub(crate) fn timespec(time: Duration) -> futex::Timespec {
+    futex::Timespec { tv_sec: time.as_secs() as i64, tv_nsec: time.subsec_nanos().into() }
 }

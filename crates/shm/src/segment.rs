@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use rustix::fs::{MemfdFlags, fstat, ftruncate, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags, mmap};
 
-use crate::{Bell, Board, Claims, Consumer, Producer, Ring};
+use crate::{Bell, Board, Claims, Consumer, Porter, Producer, Ring};
 
 const CELLS: usize = 256;
 const BODIES: usize = 128 << 10;
@@ -35,6 +35,7 @@ pub type LaneReader = Consumer<'static, CELLS, BODIES>;
 #[repr(C)]
 struct Header {
     bell: Bell,
+    porter: Porter,
     doorbell: Doorbell,
     claims: Claims<1024>,
     board: Board,
@@ -142,6 +143,11 @@ impl Segment {
     #[inline]
     pub fn bell(&self) -> &'static Bell {
         &self.header.bell
+    }
+
+    /// Where the owner's service thread sleeps.
+    pub fn porter(&self) -> &'static Porter {
+        &self.header.porter
     }
 
     /// Where writers announce frames.

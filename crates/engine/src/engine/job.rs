@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 
-use super::{Confined, Engine};
+use super::{Confined, Engine, Service};
 use crate::core::Core;
 use crate::error::Result;
 use crate::node::{Launcher, Node};
@@ -18,13 +18,14 @@ impl Engine {
         let launcher: &'static Launcher = Box::leak(Box::new(Launcher::contact()?));
         let node = Node::join(launcher)?;
         let (bell, crowded) = (node.segment.bell(), launcher.size > node.board().cores());
+        let service = Service::new(node.segment.porter());
         let errands = &*Box::leak(Box::default());
         let core = Box::leak(Box::new(Core::new(settings, node, launcher.size, errands)));
         let engine: &'static Engine = Box::leak(Box::new(Engine {
             core: Mutex::new(Confined(core)),
             launcher,
             errands,
-            service: Default::default(),
+            service,
             bell,
             crowded,
             visits: Default::default(),

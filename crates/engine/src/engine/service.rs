@@ -5,13 +5,13 @@
 //! so a program that waits for its own messages hardly notices it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::thread::{self, JoinHandle, Thread};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use weft_shm::Porter;
 
 use super::Engine;
 use super::wait::Backoff;
@@ -24,29 +24,34 @@ const SWEEP_PERIOD: Duration = Duration::from_millis(50);
 /// It may share a core with the application, so it spins for little more than a launch takes.
 const SPIN: Duration = Duration::from_micros(30);
 
-#[derive(Default)]
 pub(super) struct Service {
-    thread: OnceLock<Thread>,
+    /// Summoned by a callback thread, or by a rank that accesses a window of this one's.
+    porter: &'static Porter,
     handle: Mutex<Option<JoinHandle<()>>>,
     /// An operation has been left unfinished since the last look.
     requested: AtomicBool,
-    /// A callback thread needs progress now.
-    demanded: AtomicBool,
     has_exports: AtomicBool,
     parked: AtomicBool,
     stopping: AtomicBool,
 }
 
 impl Service {
-    fn wake(&self) {
-        self.thread.get().inspect(|thread| thread.unpark());
+    pub(super) fn new(porter: &'static Porter) -> Service {
+        Service {
+            porter,
+            handle: Mutex::default(),
+            requested: AtomicBool::default(),
+            has_exports: AtomicBool::default(),
+            parked: AtomicBool::default(),
+            stopping: AtomicBool::default(),
+        }
     }
 
     #[inline]
     fn raise(&self, flag: &AtomicBool) {
         // The thread sets `parked` and then reads the flags, so one of the two sees the other.
         if !flag.load(Relaxed) && !flag.swap(true, SeqCst) && self.parked.load(SeqCst) {
-            self.wake();
+            self.porter.wake();
         }
     }
 
@@ -61,13 +66,12 @@ impl Service {
     }
 
     pub(super) fn demand(&self) {
-        self.demanded.store(true, SeqCst);
-        self.wake();
+        self.porter.summon();
     }
 
     pub(super) fn stop(&self) {
         self.stopping.store(true, SeqCst);
-        self.wake();
+        self.porter.wake();
         // A panic on that thread has ended the job already.
         self.handle.lock().take().map(JoinHandle::join);
     }
@@ -75,11 +79,7 @@ impl Service {
     fn park(&self) {
         self.parked.store(true, SeqCst);
         if !self.requested.load(SeqCst) {
-            if self.has_exports.load(SeqCst) {
-                thread::park_timeout(SWEEP_PERIOD)
-            } else {
-                thread::park()
-            }
+            self.porter.sleep(self.has_exports.load(SeqCst).then_some(SWEEP_PERIOD));
         }
         self.parked.store(false, SeqCst);
     }
@@ -98,7 +98,6 @@ impl Engine {
         let handle = weft_shm::spawn_quietly("weft-service", body).map_err(|error| {
             Error::new(ErrorKind::Launch, format!("cannot start a thread: {error}"))
         })?;
-        self.service.thread.get_or_init(|| handle.thread().clone());
         *self.service.handle.lock() = Some(handle);
         Ok(())
     }
@@ -109,15 +108,14 @@ impl Engine {
         while !service.stopping.load(SeqCst) {
             let (visits, requested) =
                 (self.visits.load(Relaxed), service.requested.swap(false, SeqCst));
-            if service.demanded.load(SeqCst) {
+            if service.porter.is_summoned() {
                 // Its wake-up may have been used up by an earlier sleep.
             } else if requested {
-                thread::park_timeout(interval);
+                service.porter.sleep(Some(interval));
             } else {
                 service.park();
             }
-            let needed = service.demanded.swap(false, SeqCst)
-                || (requested && self.is_unattended_since(visits));
+            let needed = service.porter.answer() || (requested && self.is_unattended_since(visits));
             interval = if needed && self.step_in() { LOOKS.0 } else { (interval * 2).min(LOOKS.1) };
             if service.has_exports.load(Relaxed) && swept.elapsed() >= SWEEP_PERIOD {
                 let core = self.lock();
