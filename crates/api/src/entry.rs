@@ -18,6 +18,7 @@ fn space(parameter: &Parameter) -> Option<&'static str> {
         "comm" | "anycomm" => "Comm",
         "file" | "anyfile" => "File",
         "group" => "Group",
+        "session" => "Session",
         "type" => "Datatype",
         "win" | "anywin" => "Window",
         _ => return None,
@@ -30,8 +31,8 @@ fn blame(function: &Function) -> String {
         return "Blame::File(Abi::null(Space::File))".to_owned();
     }
     let blame = |parameter: &Parameter| {
-        let variant =
-            space(parameter).filter(|space| ["Comm", "File", "Window"].contains(space))?;
+        let variant = space(parameter)
+            .filter(|space| ["Comm", "File", "Session", "Window"].contains(space))?;
         match parameter.direction {
             Direction::In => Some(format!("Blame::{variant}({} as isize)", parameter.name())),
             Direction::Free => Some(format!("Blame::{variant}(peek({}))", parameter.name())),

@@ -72,7 +72,13 @@ static KINDS: LazyLock<HashMap<String, Kind>> = LazyLock::new(|| {
         };
         (name.to_owned(), kind)
     };
-    rows(include_str!("../table/parameters.kinds")).map(parse).collect()
+    let lists = [
+        include_str!("../table/parameters.kinds"),
+        include_str!("../table/processes.kinds"),
+        include_str!("../table/windows.kinds"),
+        include_str!("../table/files.kinds"),
+    ];
+    lists.into_iter().flat_map(rows).map(parse).collect()
 });
 
 /// Placeholder, its usual type, and its type in a large-count function.

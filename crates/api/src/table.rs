@@ -2,12 +2,14 @@
 
 use crate::kind::{Parameter, Slot};
 
-const CHAPTERS: [(&str, &str); 7] = [
+const CHAPTERS: [(&str, &str); 9] = [
     ("Point-to-point communication", include_str!("../table/point-to-point.api")),
+    ("Partitioned communication", include_str!("../table/partitioned.api")),
     ("Datatypes", include_str!("../table/datatypes.api")),
     ("Collective communication", include_str!("../table/collectives.api")),
     ("Groups, communicators and topologies", include_str!("../table/communicators.api")),
     ("Environment, info and errors", include_str!("../table/environment.api")),
+    ("Sessions and dynamic processes", include_str!("../table/processes.api")),
     ("One-sided communication", include_str!("../table/windows.api")),
     ("Files", include_str!("../table/files.api")),
 ];
@@ -137,5 +139,7 @@ pub fn functions() -> Vec<Function> {
 /// The names of the functions that Weft lacks and that some clients cannot be loaded without.
 pub fn absent_functions() -> Vec<&'static str> {
     let lines = include_str!("../table/absent.names").lines().filter(|line| !line.starts_with('#'));
-    lines.flat_map(str::split_whitespace).collect()
+    let present = functions();
+    let is_absent = |name: &&str| present.iter().all(|function| function.name != *name);
+    lines.flat_map(str::split_whitespace).filter(is_absent).collect()
 }

@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 
 use weft_mpi::{
-    Basic, Builtin, Class, Combiner, Comparison, Distribution, FileMode, Order, Policy, SplitType,
-    ThreadLevel, TopologyKind, TypeClass, Whence,
+    Basic, Builtin, Class, Combiner, Comparison, Distribution, FileMode, Flavor, LockType, Order,
+    Policy, SplitType, ThreadLevel, TopologyKind, TypeClass, Whence,
 };
 
 use crate::Int;
@@ -30,6 +30,7 @@ pub enum Space {
     Message,
     Op,
     Request,
+    Session,
     Window,
 }
 
@@ -78,7 +79,9 @@ pub trait Abi:
     + Codes<Comparison>
     + Codes<Distribution>
     + Codes<FileMode>
+    + Codes<Flavor>
     + Codes<Inquiry>
+    + Codes<LockType>
     + Codes<Order>
     + Codes<Policy>
     + Codes<SplitType>
@@ -103,6 +106,7 @@ pub trait Abi:
     const BUFFER_AUTOMATIC: isize;
     const COMM_SELF: isize;
     const COMM_WORLD: isize;
+    const DISPLACEMENT_CURRENT: isize;
     const DISTRIBUTE_DFLT_DARG: isize;
     const ERR_LASTCODE: isize;
     const GROUP_EMPTY: isize;
@@ -115,7 +119,10 @@ pub trait Abi:
     const MAX_INFO_VAL: isize;
     const MAX_LIBRARY_VERSION_STRING: isize;
     const MAX_OBJECT_NAME: isize;
+    const MAX_PORT_NAME: isize;
     const MAX_PROCESSOR_NAME: isize;
+    const MAX_PSET_NAME_LEN: isize;
+    const MAX_STRINGTAG_LEN: isize;
     const MESSAGE_NO_PROC: isize;
     const MODE_NOPRECEDE: isize;
     const MODE_NOPUT: isize;
@@ -123,10 +130,9 @@ pub trait Abi:
     const MODE_NOSUCCEED: isize;
     const MODE_NOCHECK: isize;
     const PROC_NULL: isize;
+    const ROOT: isize;
     const STATUS_IGNORE: isize;
     const UNDEFINED: isize;
-    const WIN_FLAVOR_ALLOCATE: isize;
-    const WIN_FLAVOR_CREATE: isize;
     const WIN_UNIFIED: isize;
 
     /// The null handle.

@@ -150,8 +150,7 @@ impl<A: Abi> Binding<A> {
             Inquiry::WinBase => window.base(),
             Inquiry::WinSize => std::ptr::from_ref(size) as usize,
             Inquiry::WinDispUnit => lasting(*unit),
-            Inquiry::WinCreateFlavor if window.is_allocated() => lasting(A::WIN_FLAVOR_ALLOCATE),
-            Inquiry::WinCreateFlavor => lasting(A::WIN_FLAVOR_CREATE),
+            Inquiry::WinCreateFlavor => lasting(A::encode(window.flavor())),
             Inquiry::WinModel => lasting(A::WIN_UNIFIED),
             _ => return Err(error!(Keyval, "keyval is for communicators, not windows")),
         }))

@@ -2,9 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use weft_mpi::{
-    Address, Attachment, Basic, Blocks, Data, Datatype, Operands, Parts, Result, Target,
-};
+use weft_mpi::{Address, Attachment, Basic, Blocks, Data, Datatype, Operands, Parts, Result};
 use weft_mpi::{ensure, error};
 
 use crate::{Abi, Arg, Binding, Int, Place, Places, Pointer, Space, array};
@@ -67,7 +65,7 @@ impl<A: Abi> Binding<A> {
 
     /// Reads the datatype of some items. Programs give a null one for none, and other libraries allow it.
     #[inline(always)]
-    fn item_type(self, count: usize, arg: Arg<A::Handle>) -> Result<&'static Datatype> {
+    pub(crate) fn item_type(self, count: usize, arg: Arg<A::Handle>) -> Result<&'static Datatype> {
         let unused = count == 0 && arg.value.widen() == A::null(Space::Datatype);
         if unused { Ok(Datatype::named(Basic::Byte)) } else { self.committed(arg) }
     }
@@ -165,19 +163,6 @@ impl<A: Abi> Binding<A> {
     ) -> Result<impl Blocks> {
         let typed = move |index, count| Ok((self.item_type(count, datatypes.item(index)?)?, 1));
         Ok(self.listed_blocks(buffer, counts, displacements, typed))
-    }
-
-    /// Reads the target of a one-sided access.
-    pub fn target(
-        self,
-        rank: Arg<c_int>,
-        displacement: Arg<isize>,
-        count: Arg<impl Int>,
-        datatype: Arg<A::Handle>,
-    ) -> Result<Target> {
-        let count = self.count(count)?;
-        let datatype = self.item_type(count, datatype)?.clone();
-        Ok(Target { rank: self.rank(rank)?, displacement: displacement.value, count, datatype })
     }
 
     /// Reads a buffer for buffered sends.

@@ -35,6 +35,7 @@ impl<A: Abi> Binding<A> {
             Space::Message => (Class::Request, "a message", "MESSAGE"),
             Space::Op => (Class::Op, "an operation", "OP"),
             Space::Request => (Class::Request, "a request", "REQUEST"),
+            Space::Session => (Class::Session, "a session", "SESSION"),
             Space::Window => (Class::Win, "a window", "WIN"),
         };
         if handle == A::null(space) {
@@ -48,7 +49,7 @@ impl<A: Abi> Binding<A> {
     }
 
     #[inline]
-    fn lookup<T: Send + Sync>(
+    pub(crate) fn lookup<T: Send + Sync>(
         self,
         space: Space,
         registry: &'static Registry<T>,
@@ -60,7 +61,7 @@ impl<A: Abi> Binding<A> {
             .ok_or_else(|| self.invalid(space, handle, arg.name))
     }
 
-    fn issue<H: Int>(self, space: Space, key: Result<u32>) -> Result<H> {
+    pub(crate) fn issue<H: Int>(self, space: Space, key: Result<u32>) -> Result<H> {
         Ok(H::narrow(A::handle(space, key?)))
     }
 
@@ -76,7 +77,7 @@ impl<A: Abi> Binding<A> {
         registry.remove(key?)
     }
 
-    fn release<T: Send + Sync, H: Int>(
+    pub(crate) fn release<T: Send + Sync, H: Int>(
         self,
         space: Space,
         registry: &Registry<T>,

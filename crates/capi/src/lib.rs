@@ -15,7 +15,9 @@ mod callbacks;
 mod codes;
 mod completion;
 mod contents;
+mod files;
 mod handles;
+mod processes;
 mod raise;
 mod registry;
 mod requests;
@@ -23,6 +25,7 @@ mod scalars;
 mod slots;
 mod status;
 mod text;
+mod windows;
 
 pub use abi::{Abi, Binding, Codes, Inquiry, Space, StatusWords};
 pub use arg::{Arg, Int, Number, Place, Places, Pointer, array, peek};

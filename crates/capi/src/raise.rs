@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use weft_mpi::{Comm, Error, File, Handler, Id, Policy, Result, environment, error};
 
-use crate::handles::{COMMS, FILES};
+use crate::handles::{COMMS, FILES, WINDOWS};
 use crate::{Abi, Arg, Binding, Int, Space};
 
 /// The handle whose error handler hears of a call's failure. It need not be valid.
@@ -19,6 +19,8 @@ pub enum Blame {
     Comm(isize),
     /// A file.
     File(isize),
+    /// A session.
+    Session(isize),
     /// A window.
     Window(isize),
 }
@@ -98,6 +100,7 @@ impl<A: Abi> Binding<A> {
             .or_else(|| Some(A::handle(Space::Comm, COMMS.find(owner)?)));
         comm.map(Blame::Comm)
             .or_else(|| Some(Blame::File(A::handle(Space::File, FILES.find(owner)?))))
+            .or_else(|| Some(Blame::Window(A::handle(Space::Window, WINDOWS.find(owner)?))))
     }
 
     fn handler_for(self, blame: Blame) -> Result<(Blame, Handler)> {
@@ -105,6 +108,7 @@ impl<A: Abi> Binding<A> {
             Blame::Nothing => return Ok(self.fallback(blame)),
             Blame::Comm(value) => self.comm(Arg { value, name: "comm" })?.handler(),
             Blame::File(value) => File::handler(self.file_or_null(Arg { value, name: "fh" })?),
+            Blame::Session(value) => self.session(Arg { value, name: "session" })?.handler(),
             Blame::Window(value) => self.window(Arg { value, name: "win" })?.handler(),
         };
         Ok((blame, slot.get()))
@@ -133,7 +137,10 @@ impl<A: Abi> Binding<A> {
         }
         match (handler, blame) {
             (Handler::User(user), Blame::File(handle)) => call(user.function, handle, &mut code),
-            (Handler::User(user), Blame::Comm(handle) | Blame::Window(handle)) => {
+            (
+                Handler::User(user),
+                Blame::Comm(handle) | Blame::Session(handle) | Blame::Window(handle),
+            ) => {
                 call(user.function, A::Handle::narrow(handle), &mut code);
             }
             _ => {}

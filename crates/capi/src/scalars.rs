@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use weft_mpi::{FileMode, FileModes, Rank, Result, Tag, ensure, environment, error};
+use weft_mpi::{Rank, Result, Tag, ensure, environment, error};
 
 use crate::{Abi, Arg, Binding, Codes, Int, Number, Place, array};
 
@@ -159,47 +159,6 @@ impl<A: Abi> Binding<A> {
         A: Codes<T>,
     {
         self.number(value.map(A::encode))
-    }
-
-    /// Reads a file's access mode.
-    pub fn file_mode(self, arg: Arg<c_int>) -> Result<FileModes> {
-        let mode = FileMode::ALL
-            .into_iter()
-            .filter(|&flag| arg.value.widen() & A::encode(flag) != 0)
-            .collect();
-        let known = self.put_file_mode(mode)? == arg.value;
-        ensure!(
-            known,
-            Amode,
-            "{} is {}, which has bits that are no file mode",
-            arg.name,
-            arg.value
-        );
-        Ok(mode)
-    }
-
-    /// Writes a file's access mode.
-    pub fn put_file_mode(self, mode: FileModes) -> Result<c_int> {
-        self.number(
-            FileMode::ALL.into_iter().filter(|&flag| mode.has(flag)).map(A::encode).sum::<isize>(),
-        )
-    }
-
-    /// Reads a fence's assertions, and tells whether they say that no epoch follows.
-    pub fn assertion(self, arg: Arg<c_int>) -> Result<bool> {
-        let known = A::MODE_NOCHECK
-            | A::MODE_NOSTORE
-            | A::MODE_NOPUT
-            | A::MODE_NOPRECEDE
-            | A::MODE_NOSUCCEED;
-        let bits = arg.value.widen();
-        ensure!(
-            bits & !known == 0,
-            Assert,
-            "{} is {bits}, which has bits that are no assertion",
-            arg.name
-        );
-        Ok(bits & A::MODE_NOSUCCEED != 0)
     }
 
     /// Answers `MPIX_GPU_query_support`, whose numbers are 0 for CUDA, 1 for Level Zero and 2 for HIP.

@@ -1,8 +1,6 @@
 //! Strings.
 
-use std::ffi::{CStr, OsStr, c_char, c_int};
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::ffi::{CStr, c_char, c_int};
 
 use weft_mpi::{Result, ensure};
 
@@ -34,6 +32,11 @@ impl TextPlace {
         })
     }
 
+    /// A place of `room` bytes, whose string's length is not reported.
+    pub(crate) fn fixed(start: Arg<*mut c_char>, room: isize) -> Result<TextPlace> {
+        TextPlace::new(start, room as usize, Length::Nothing)
+    }
+
     fn counted(start: Arg<*mut c_char>, room: isize, length: Arg<*mut c_int>) -> Result<TextPlace> {
         TextPlace::new(start, room as usize, Length::Stored(Place::new(length)?))
     }
@@ -57,7 +60,7 @@ impl TextPlace {
     }
 }
 
-fn bytes(arg: Arg<*const c_char>) -> Result<Vec<u8>> {
+pub(crate) fn bytes(arg: Arg<*const c_char>) -> Result<Vec<u8>> {
     // SAFETY: the pointer is not null, so `Arg::new` was promised a terminated string.
     Ok(unsafe { CStr::from_ptr(arg.non_null()?) }.to_bytes().to_owned())
 }
@@ -66,15 +69,6 @@ impl<A: Abi> Binding<A> {
     /// Reads a string.
     pub fn text(self, arg: Arg<*const c_char>) -> Result<String> {
         Ok(String::from_utf8_lossy(&bytes(arg)?).into_owned())
-    }
-
-    /// Reads a file name, without any prefix by which other libraries choose a file system's driver.
-    pub fn path(self, arg: Arg<*const c_char>) -> Result<PathBuf> {
-        let name = bytes(arg)?;
-        let bare = ["ufs:", "nfs:", "lustre:", "gpfs:"]
-            .iter()
-            .find_map(|prefix| name.strip_prefix(prefix.as_bytes()));
-        Ok(OsStr::from_bytes(bare.unwrap_or(&name)).into())
     }
 
     /// Reads an info object's key.
@@ -133,11 +127,6 @@ impl<A: Abi> Binding<A> {
     /// Reads where an info object's key goes.
     pub fn key_text(self, start: Arg<*mut c_char>) -> Result<TextPlace> {
         TextPlace::new(start, A::MAX_INFO_KEY as usize + 1, Length::Nothing)
-    }
-
-    /// Reads where the name of a data representation goes.
-    pub fn datarep_text(self, start: Arg<*mut c_char>) -> Result<TextPlace> {
-        TextPlace::new(start, A::MAX_DATAREP_STRING as usize, Length::Nothing)
     }
 
     /// Reads where a string goes, given its room without the terminator.

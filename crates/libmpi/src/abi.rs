@@ -25,6 +25,7 @@ const fn marker(space: Space) -> u32 {
         Space::Window => 0x8,
         Space::Request => 0xb,
         Space::Message => 0xc,
+        Space::Session => 0xe,
     };
     0b11 << 4 | kind
 }
@@ -48,6 +49,7 @@ impl Abi for Mpich {
         BUFFER_AUTOMATIC = MPI_BUFFER_AUTOMATIC,
         COMM_SELF = MPI_COMM_SELF,
         COMM_WORLD = MPI_COMM_WORLD,
+        DISPLACEMENT_CURRENT = MPI_DISPLACEMENT_CURRENT,
         DISTRIBUTE_DFLT_DARG = MPI_DISTRIBUTE_DFLT_DARG,
         ERR_LASTCODE = MPI_ERR_LASTCODE,
         GROUP_EMPTY = MPI_GROUP_EMPTY,
@@ -60,7 +62,10 @@ impl Abi for Mpich {
         MAX_INFO_VAL = MPI_MAX_INFO_VAL,
         MAX_LIBRARY_VERSION_STRING = MPI_MAX_LIBRARY_VERSION_STRING,
         MAX_OBJECT_NAME = MPI_MAX_OBJECT_NAME,
+        MAX_PORT_NAME = MPI_MAX_PORT_NAME,
         MAX_PROCESSOR_NAME = MPI_MAX_PROCESSOR_NAME,
+        MAX_PSET_NAME_LEN = MPI_MAX_PSET_NAME_LEN,
+        MAX_STRINGTAG_LEN = MPI_MAX_STRINGTAG_LEN,
         MESSAGE_NO_PROC = MPI_MESSAGE_NO_PROC,
         MODE_NOPRECEDE = MPI_MODE_NOPRECEDE,
         MODE_NOPUT = MPI_MODE_NOPUT,
@@ -68,10 +73,9 @@ impl Abi for Mpich {
         MODE_NOSUCCEED = MPI_MODE_NOSUCCEED,
         MODE_NOCHECK = MPI_MODE_NOCHECK,
         PROC_NULL = MPI_PROC_NULL,
+        ROOT = MPI_ROOT,
         STATUS_IGNORE = MPI_STATUS_IGNORE,
         UNDEFINED = MPI_UNDEFINED,
-        WIN_FLAVOR_ALLOCATE = MPI_WIN_FLAVOR_ALLOCATE,
-        WIN_FLAVOR_CREATE = MPI_WIN_FLAVOR_CREATE,
         WIN_UNIFIED = MPI_WIN_UNIFIED,
     }
 
@@ -87,6 +91,7 @@ impl Abi for Mpich {
             Space::Message => constants::MPI_MESSAGE_NULL,
             Space::Op => constants::MPI_OP_NULL,
             Space::Request => constants::MPI_REQUEST_NULL,
+            Space::Session => constants::MPI_SESSION_NULL,
             Space::Window => constants::MPI_WIN_NULL,
         }
     }

@@ -26,14 +26,15 @@ mod object;
 mod op;
 mod point;
 mod request;
+mod session;
 mod staging;
 mod status;
 mod topology;
 mod window;
 
-pub use attribute::{Attributed, Attributes, CopyAttribute, DeleteAttribute, Keyval};
-pub use collective::{Blocks, Collective, Describe, Operands, Parts, Scan};
-pub use comm::{Comm, SplitType};
+pub use attribute::*;
+pub use collective::*;
+pub use comm::*;
 pub use data::{Address, Data};
 pub use datatype::{
     Argument, Basic, Combiner, Datatype, Distribution, Grid, Lengths, Order, Recipe,
@@ -41,14 +42,15 @@ pub use datatype::{
 };
 pub use environment::ThreadLevel;
 pub use error::{Class, Error, Result};
-pub use file::{File, FileMode, FileModes, Whence};
+pub use file::*;
 pub use group::{Comparison, Group};
-pub use handler::{Handler, HandlerSlot, Policy, UserHandler};
+pub use handler::*;
 pub use info::Info;
 pub use object::{Id, Kind, Object};
 pub use op::{Builtin, Op, UserFunction};
-pub use point::{Attachment, Exchange, Message, SendBuffer, SendMode, Transfer};
+pub use point::*;
 pub use request::{Callbacks, Operation, Post, Request, Work};
+pub use session::*;
 pub use status::{Outcome, Rank, Status, Tag};
 pub use topology::{Cartesian, DistributedGraph, Graph, TopologyKind, balance_dimensions};
-pub use window::{Target, Window};
+pub use window::*;

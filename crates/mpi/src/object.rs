@@ -25,6 +25,8 @@ pub enum Kind {
     Datatype,
     /// Files.
     File,
+    /// Sessions.
+    Session,
     /// Windows.
     Window,
 }
@@ -36,6 +38,7 @@ impl Kind {
             Kind::Comm => "communicators",
             Kind::Datatype => "datatypes",
             Kind::File => "files",
+            Kind::Session => "sessions",
             Kind::Window => "windows",
         }
     }

@@ -18,13 +18,14 @@ static const char *const SHAPE_NAMES[] = {"contiguous", "odd-bytes", "vector",  
 static struct {
     const Call *call;
     Form form;
-} variants[128];
+} variants[256];
 static int variant_count;
 
 const char *current_cell;
 
 static void list_variants(void) {
-    const Call *tables[] = {POINT_TO_POINT_CALLS, LOCAL_CALLS, COLLECTIVE_CALLS, REDUCTION_CALLS};
+    const Call *tables[] = {POINT_TO_POINT_CALLS, LOCAL_CALLS, COLLECTIVE_CALLS, REDUCTION_CALLS,
+                            FILE_CALLS,           INTERCOMM_CALLS};
     for (size_t i = 0; i < LENGTH(tables); i++)
         for (const Call *call = tables[i]; call->name; call++)
             for (int form = 0; form < call->forms; form++, variant_count++)

@@ -89,7 +89,8 @@ typedef struct {
 } Call;
 
 /* Each ends with a null name. */
-extern const Call POINT_TO_POINT_CALLS[], LOCAL_CALLS[], COLLECTIVE_CALLS[], REDUCTION_CALLS[];
+extern const Call POINT_TO_POINT_CALLS[], LOCAL_CALLS[], COLLECTIVE_CALLS[], REDUCTION_CALLS[], FILE_CALLS[],
+    INTERCOMM_CALLS[];
 
 struct Cell {
     const Call *call;

@@ -6,12 +6,12 @@ use crate::case::{Case, Driver};
 const GIANT_KINDS: [&str; 3] = ["host", "device", "pool"];
 
 /// A case named after its command.
-fn scenario(ranks: usize, command: &str) -> Case {
+pub(super) fn scenario(ranks: usize, command: &str) -> Case {
     Case::new(command.replace(' ', "/"), ranks, command)
 }
 
 /// The same, with a name for how it differs from the plain one.
-fn variant(ranks: usize, command: &str, difference: &str) -> Case {
+pub(super) fn variant(ranks: usize, command: &str, difference: &str) -> Case {
     Case::new(format!("{}/{difference}", command.replace(' ', "/")), ranks, command)
 }
 

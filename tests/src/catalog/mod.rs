@@ -1,8 +1,11 @@
 //! Every case, by subject.
 
+mod abi;
 mod behaviour;
+mod files;
 mod machines;
 mod matrix;
+mod processes;
 mod routes;
 mod standin;
 
@@ -18,6 +21,9 @@ pub(crate) fn all(api_list: &str, filter: &str) -> Result<Vec<Case>> {
     cases.extend(api(api_list)?);
     cases.extend(behaviour::cases());
     cases.extend(routes::cases());
+    cases.extend(abi::cases());
+    cases.extend(processes::cases());
+    cases.extend(files::cases());
     if filter.starts_with("giant") {
         cases.extend(behaviour::giants());
     }

@@ -175,7 +175,16 @@ impl Comm {
         let hints = Info::default();
         ASSERTIONS.iter().for_each(|key| hints.set(key, "false"));
         hints.adopt(&self.0.hints, &ASSERTIONS);
+        self.report_memory_kinds(&self.0.hints, &hints);
         hints
+    }
+
+    /// Sets the keys on kinds of memory in `report`, for an object of this communicator's that was
+    /// `given` some hints.
+    pub(crate) fn report_memory_kinds(&self, given: &Info, report: &Info) {
+        let kinds = if environment::supports_cuda() { "mpi,system,cuda" } else { "mpi,system" };
+        report.set("mpi_memory_alloc_kinds", kinds);
+        report.adopt(given, &["mpi_assert_memory_alloc_kinds"]);
     }
 
     /// Takes the hints that it knows from `info`.

@@ -20,6 +20,28 @@ use crate::{
 };
 use crate::{Policy, Result, ensure, memory};
 
+/// How a window got its memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavor {
+    /// The program gave it.
+    Create,
+    /// The library allocated it.
+    Allocate,
+    /// The program attaches it, piece by piece.
+    Dynamic,
+    /// The library allocated it, and every rank can load from and store to all of it.
+    Shared,
+}
+
+/// Whether a lock admits others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LockType {
+    /// It admits none.
+    Exclusive,
+    /// It admits other shared locks.
+    Shared,
+}
+
 /// A window. Clones are the same window.
 #[derive(Clone)]
 pub struct Window(Arc<Inner>);
@@ -107,9 +129,9 @@ impl Window {
         &self.0.extents[self.0.comm.rank()]
     }
 
-    /// Whether the library allocated its memory.
-    pub fn is_allocated(&self) -> bool {
-        self.0.allocation.is_some()
+    /// How it got its memory.
+    pub fn flavor(&self) -> Flavor {
+        if self.0.allocation.is_some() { Flavor::Allocate } else { Flavor::Create }
     }
 
     /// Its processes.

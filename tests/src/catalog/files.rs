@@ -1,0 +1,7 @@
+//! File access beyond what `c/api` covers.
+
+use crate::case::Case;
+
+pub(super) fn cases() -> Vec<Case> {
+    Vec::new()
+}
