@@ -3,6 +3,7 @@
 //! A frame takes one cell, whose stamp shares a cache line with the frame's head and with a short
 //! body, so that such a frame crosses in a single line. Longer bodies lie in a ring of their own.
 
+use std::ops::RangeInclusive;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::sync::{AtomicU32, AtomicU64, Bytes, prefetch_to_write};
@@ -13,6 +14,9 @@ pub const INLINE: usize = 40;
 const LINE: usize = 64;
 /// The producer asks for a cell this many frames early, so that a burst does not wait for each line.
 const AHEAD: usize = 4;
+/// After a body of such a length, the producer takes the lines for the next one from the consumer's
+/// cache. That is most of the time of a 4 KiB message, and now passes while the consumer reads.
+const PREPARED: RangeInclusive<usize> = 256..=8 << 10;
 /// A cell holds the kind, the body's length, the head and a short body, after its stamp.
 const KIND: usize = 0;
 const LEN: usize = 2;
@@ -159,7 +163,24 @@ impl<'a, const CELLS: usize, const BYTES: usize> Producer<'a, CELLS, BYTES> {
         cell.stamp.store(next.frames, Release);
         prefetch_to_write(&self.ring.cells[(next.frames as usize + AHEAD) % CELLS]);
         self.written = next;
+        if PREPARED.contains(&len) {
+            self.prepare(len);
+        }
         true
+    }
+
+    /// Stores to each line that another body of `len` bytes would take. A prefetch is too weak for that.
+    #[inline(never)]
+    fn prepare(&mut self, len: usize) {
+        let (next, start) = self.written.advance::<BYTES>(len);
+        if !self.fits(next) {
+            self.refresh();
+        }
+        if self.fits(next) {
+            // SAFETY: such a frame fits, so the consumer has released these bytes.
+            let body = unsafe { self.ring.bodies.write(start..start + len) };
+            body.iter_mut().step_by(LINE).for_each(|byte| *byte = 0);
+        }
     }
 
     /// Whether the consumer holds more than `limit` bytes. The answer may be a ring's worth behind.
