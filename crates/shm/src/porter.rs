@@ -18,6 +18,7 @@ const WOKEN: u32 = 2;
 pub struct Porter {
     state: AtomicU32,
     summoned: AtomicBool,
+    attended: AtomicBool,
 }
 
 impl Porter {
@@ -37,6 +38,17 @@ impl Porter {
             // Waking fails only for a bad address.
             let _ = futex::wake(&self.state, futex::Flags::empty(), 1);
         }
+    }
+
+    /// Records that a thread of the application's has begun or ceased to wait in MPI.
+    #[inline]
+    pub fn set_attended(&self, attended: bool) {
+        self.attended.store(attended, Relaxed);
+    }
+
+    /// Whether the rank would probably answer at once by itself. This steers speed only.
+    pub fn is_attended(&self) -> bool {
+        self.attended.load(Relaxed)
     }
 
     /// Asks for a round of progress now.

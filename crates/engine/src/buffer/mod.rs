@@ -8,10 +8,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use weft_gpu::{Allocation, Operand};
-use weft_layout::{Layout, copy_run};
+use weft_layout::{Layout, copy_run, stream, streaming_pays};
 
 use crate::error::Result;
 use crate::message::EAGER_LIMIT;
+use crate::task::pieces;
 
 /// A layout at an address, with the place where it lives. Only the engine reaches the bytes.
 #[derive(Clone)]
@@ -249,6 +250,17 @@ impl Buffer {
         }
     }
 
+    /// Packs a whole host buffer into memory that another process will read.
+    #[inline(always)]
+    pub(crate) fn pack_for_peer(&self, out: &mut [u8]) {
+        const STREAM_OVER: usize = 8 << 10;
+        if out.len() > STREAM_OVER && streaming_pays() {
+            // SAFETY: `out` is host memory that only this call uses.
+            return self.stream_to(&unsafe { Buffer::host(out.as_mut_ptr(), out.len()) });
+        }
+        self.pack(out);
+    }
+
     /// Unpacks `bytes` into the first bytes of a host buffer.
     #[inline(always)]
     pub(crate) fn unpack(&self, bytes: &[u8]) {
@@ -265,6 +277,25 @@ impl Buffer {
     #[inline]
     pub(crate) fn copy_to(&self, to: &Buffer) {
         self.copy_start(to, to.len);
+    }
+
+    /// The same into a block, which is left in no cache.
+    #[inline(never)]
+    pub(crate) fn stream_to(&self, to: &Buffer) {
+        let to = to.as_host_block().filter(|_| to.len == self.len).expect("it is such a block");
+        const CACHED: usize = 16 << 10;
+        let mut packed = std::mem::MaybeUninit::<[u8; CACHED]>::uninit();
+        let packed = packed.as_mut_ptr().cast();
+        // SAFETY: both ends hold `len` bytes, and each part fits `packed`.
+        unsafe {
+            if let Some(from) = self.as_host_block() {
+                return stream(from, to, self.len);
+            }
+            for part in pieces(self.len, CACHED) {
+                self.window(part.clone()).copy_to(&Buffer::host(packed, part.len()));
+                stream(packed, to.add(part.start), part.len());
+            }
+        }
     }
 
     fn copy_start(&self, to: &Buffer, len: usize) {

@@ -26,7 +26,7 @@ const SPIN: Duration = Duration::from_micros(30);
 
 pub(super) struct Service {
     /// Summoned by a callback thread, or by a rank that accesses a window of this one's.
-    porter: &'static Porter,
+    pub porter: &'static Porter,
     handle: Mutex<Option<JoinHandle<()>>>,
     /// An operation has been left unfinished since the last look.
     requested: AtomicBool,

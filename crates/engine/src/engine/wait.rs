@@ -169,6 +169,7 @@ impl Engine {
             IN_BATCH.set(false);
         }
         let mut backoff = Backoff::new(self, SLEEP_AFTER, true);
+        self.service.porter.set_attended(true);
         let mut round = self.enter().attend(true);
         loop {
             round.moved |= self.run_user_calls();
@@ -178,6 +179,7 @@ impl Engine {
             backoff.pause(round);
             round = self.lock().attend(true);
         }
+        self.service.porter.set_attended(false);
         while round.has_guests {
             backoff.pause(round);
             round = self.lock().attend(false);

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 use std::rc::Rc;
+use std::time::Duration;
+
+use weft_layout::streaming_pays;
 
 use super::route::{Facts, Memory, Route, choose};
 use super::wire::{Note, Offer, Source, Staged};
@@ -12,8 +15,12 @@ use crate::report::Counter;
 use crate::task::{each, pieces};
 use crate::{Buffer, Peer};
 
-/// From here a second core saves more than it costs to ask for it.
-const SPLIT_FROM: usize = 24 << 10;
+/// Where streaming pays, two streamed copies beat the kernel's one once the data no longer stays in
+/// the caches. That is sooner if both cores are busy anyway, with a message each way.
+const STREAM_FROM: usize = 16 << 20;
+const STREAM_BOTH_WAYS_FROM: usize = 2 << 20;
+/// How long a sender may take from its offer to its wait, and still be asked to stream.
+const STREAM_PATIENCE: Duration = Duration::from_micros(20);
 
 /// Parts in flight on a staged route.
 const DEPTH: usize = 4;
@@ -92,9 +99,13 @@ impl Core {
             },
             single_copy_works: self.settings.single_copy
                 && self.node.link(peer).process.get().is_some(),
+            streams: false,
             reachable: false,
             time_sliced: false,
         };
+        if (facts.source, facts.target) == (Memory::HostBlock, Memory::HostBlock) {
+            facts.streams = self.should_stream(peer, target.len()).await;
+        }
         let (Source::Gpu { device, has_kernels, exported }, Some(gpu)) = (&offer.source, gpu)
         else {
             return facts;
@@ -107,42 +118,15 @@ impl Core {
         facts
     }
 
-    /// Reads the first half, and the second too unless the sender has begun to write it by then.
-    async fn single_copy(
-        &'static self,
-        peer: Peer,
-        offer: &Offer,
-        from: usize,
-        to: &Buffer,
-    ) -> Result<(), Failure> {
-        let (link, len) = (self.node.link(peer), to.len());
-        let (Some(process), Some(own)) = (link.process.get(), to.address()) else {
-            unreachable!("the route was chosen for a block and a known process");
-        };
-        let read = |part: Range<usize>| {
-            // SAFETY: the part lies within the receive buffer.
-            unsafe { process.read(from + part.start, own + part.start, part.len()) }.map_err(
-                |error| {
-                    link.process.set(None);
-                    Failure::Unavailable(format!("process_vm_readv failed: {error}"))
-                },
-            )
-        };
-        // This rank's own offers go out before it is busy copying.
+    /// Streaming takes the sender's core, so the sender must have nothing better to do.
+    async fn should_stream(&self, peer: Peer, len: usize) -> bool {
+        if len < STREAM_BOTH_WAYS_FROM || !streaming_pays() {
+            return false;
+        }
         self.tasks.next_round().await;
-        // A sender that has a message of ours to fetch has no core to spare.
-        let splits = len >= SPLIT_FROM && link.offers.get() == 0;
-        let claims = self.node.segment.claims();
-        let Some(claim) = splits.then(|| claims.open()).flatten() else {
-            return read(0..len);
-        };
-        let (half, mailbox) = ((len / 2).next_multiple_of(64), self.mail.open());
-        let request =
-            Note::Write { part: half..len, address: own + half, claim, reply: mailbox.address() };
-        self.post(peer, offer.mailbox, &request);
-        let first = read(0..half);
-        let written = !claims.take(claim) && mailbox.next(&self.tasks).await.into_reply().is_ok();
-        if written { first } else { first.and_then(|()| read(half..len)) }
+        let link = self.node.link(peer);
+        (len >= STREAM_FROM || link.offers.get() > 0)
+            && self.tasks.within(STREAM_PATIENCE, || link.segment.porter().is_attended()).await
     }
 
     async fn have_delivered(
@@ -182,6 +166,8 @@ impl Core {
         part: Range<usize>,
         gpu: Option<&Rc<Gpu>>,
     ) -> Result<(), Failure> {
+        let streams =
+            to.len() >= STREAM_BOTH_WAYS_FROM && to.as_host_block().is_some() && streaming_pays();
         let (mailbox, to) = (self.mail.open(), to.window(part.clone()));
         self.post(
             peer,
@@ -200,9 +186,13 @@ impl Core {
                 let staging = self.node.link(peer).segment.staging();
                 // SAFETY: a segment stays mapped, and the sender leaves the part alone until it is released.
                 let staging = unsafe { Buffer::host(staging.start as *const u8, staging.len()) };
-                self.copy(&staging.window(offset..offset + to.len()), &to)
-                    .await
-                    .map_err(Failure::from)
+                let staged = staging.window(offset..offset + to.len());
+                if streams {
+                    staged.stream_to(&to);
+                    Ok(())
+                } else {
+                    self.copy(&staged, &to).await.map_err(Failure::from)
+                }
             }
             _ => unreachable!("a part was staged elsewhere than asked"),
         };

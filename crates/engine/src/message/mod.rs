@@ -10,6 +10,7 @@ mod receive;
 mod route;
 mod send;
 mod serve;
+mod single_copy;
 pub(crate) mod wire;
 
 pub use self::receive::Message;

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::matcher::Matcher;
+use super::single_copy::Backlog;
 use super::wire::{EAGER, Note, Offer};
 use super::{Envelope, Pattern};
 use crate::core::Core;
@@ -25,6 +26,7 @@ pub(crate) struct Receiving {
     laborious: Cell<usize>,
     /// The buffers that this rank has offered to itself, by their mailboxes.
     pub(super) own_offers: RefCell<FxHashMap<Address, Buffer>>,
+    pub(super) backlog: Backlog,
 }
 
 struct Posted {

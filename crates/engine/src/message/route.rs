@@ -30,6 +30,8 @@ pub(super) struct Facts {
     pub source: Memory,
     pub target: Memory,
     pub single_copy_works: bool,
+    /// Two copies past the caches would be faster than that one.
+    pub streams: bool,
     /// The two ends are on one GPU, or on GPUs with peer access.
     pub reachable: bool,
     /// They are on one GPU, where each change of process costs a context switch.
@@ -45,6 +47,7 @@ pub(super) fn choose(facts: Facts, closed: &[Route]) -> (Route, Option<&'static 
     use Memory::{Gpu, HostBlock};
     let open = |route| !closed.contains(&route);
     match (facts.source, facts.target) {
+        (HostBlock, HostBlock) if facts.streams => (Route::HostStaged, None),
         (HostBlock, HostBlock) if facts.single_copy_works && open(Route::SingleCopy) => {
             (Route::SingleCopy, None)
         }
@@ -87,6 +90,7 @@ mod tests {
             source,
             target,
             single_copy_works: true,
+            streams: false,
             reachable: true,
             time_sliced: false,
         }

@@ -36,7 +36,7 @@ impl Core {
                 envelope.head(),
                 buffer.len(),
                 #[inline(always)]
-                |out| buffer.pack(out),
+                |out| buffer.pack_for_peer(out),
             )
     }
 
@@ -89,7 +89,9 @@ impl Core {
         }
         let payload = copy.as_ref().map_or(buffer, Scratch::buffer);
         place
-            .push(&self.tasks, EAGER, envelope.head(), payload.len(), |out| payload.pack(out))
+            .push(&self.tasks, EAGER, envelope.head(), payload.len(), |out| {
+                payload.pack_for_peer(out)
+            })
             .await;
         Ok(())
     }

@@ -98,7 +98,12 @@ impl Core {
     ) -> Result<(), Failure> {
         let lease = self.tasks.retry(|| self.transit.lease(part.len())).await;
         // SAFETY: the lease outlives the copy, and the receiver's use of it.
-        self.copy(part, &unsafe { Buffer::host(lease.address() as *const u8, part.len()) }).await?;
+        let staging = unsafe { Buffer::host(lease.address() as *const u8, part.len()) };
+        if part.is_host() && weft_layout::streaming_pays() {
+            part.stream_to(&staging);
+        } else {
+            self.copy(part, &staging).await?;
+        }
         self.lend(Staged::Host(lease.address() - self.node.segment.staging().start), peer, reply)
             .await;
         Ok(())

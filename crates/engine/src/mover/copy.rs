@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use weft_gpu::{Circumstances, Direction, Kernels, Operand};
-use weft_layout::Layout;
+use weft_layout::{Layout, streaming_pays};
 
 use crate::Buffer;
 use crate::core::Core;
@@ -19,6 +19,9 @@ use crate::task::{each, pieces};
 const PART: usize = 512 << 10;
 const DEPTH: usize = 4;
 
+/// A host copy of this size pushes its own beginning out of the caches.
+const UNCACHED: usize = 16 << 20;
+
 // Costs in units of one call to the copy engine, which is about 2 µs.
 const KERNEL_COST: usize = 3;
 const SWITCH_COST: usize = 70;
@@ -29,7 +32,11 @@ impl Core {
     /// Both buffers have the same length, and are settled.
     pub(crate) async fn copy(&'static self, from: &Buffer, to: &Buffer) -> Result<()> {
         if from.is_host() && to.is_host() {
-            from.copy_to(to);
+            if is_worth_streaming(from, to) {
+                from.stream_to(to)
+            } else {
+                from.copy_to(to)
+            }
             return Ok(());
         }
         Box::pin(self.copy_with_gpu(from, to)).await
@@ -139,6 +146,13 @@ impl Core {
         }?;
         self.fate_of(&pending).await.map(drop)
     }
+}
+
+fn is_worth_streaming(from: &Buffer, to: &Buffer) -> bool {
+    let is_apart = |(a, b): (usize, usize)| a.abs_diff(b) >= to.len();
+    to.len() >= UNCACHED
+        && from.address().zip(to.address()).is_some_and(is_apart)
+        && streaming_pays()
 }
 
 /// Whether a kernel would beat the copy engine, which has been given `burst` copies in a row. It does

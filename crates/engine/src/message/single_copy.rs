@@ -1,0 +1,83 @@
+//! The single-copy route, on which the receiver shares the copying with a sender that is at hand.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use super::wire::{Note, Offer};
+use crate::core::Core;
+use crate::error::Failure;
+use crate::{Buffer, Peer};
+
+/// From here a second core saves more than it costs to ask for it.
+const SPLIT_FROM: usize = 24 << 10;
+/// The receiver copies about this much while its request and the answer are on their way.
+const HEAD_START: usize = 8 << 10;
+/// Up to here the system call itself matters, so messages of a burst are not cut in two.
+const WHOLE_UP_TO: usize = 512 << 10;
+
+/// The messages that are about to be copied, from any rank.
+#[derive(Default)]
+pub(super) struct Backlog {
+    waiting: Cell<usize>,
+    /// The last message of a burst went whole to its sender, so this rank owes it one.
+    owes: Cell<bool>,
+}
+
+impl Backlog {
+    /// How much of a message of `len` bytes the receiver keeps for itself.
+    fn share(&self, len: usize) -> usize {
+        if len < SPLIT_FROM || self.owes.take() {
+            len
+        } else if self.waiting.get() > 0 && len <= WHOLE_UP_TO {
+            self.owes.set(true);
+            0
+        } else {
+            ((len + HEAD_START) / 2).next_multiple_of(64)
+        }
+    }
+}
+
+impl Core {
+    /// Reads its own share, and the rest too unless the sender has begun to write that by then.
+    pub(super) async fn single_copy(
+        &'static self,
+        peer: Peer,
+        offer: &Offer,
+        from: usize,
+        to: &Buffer,
+    ) -> Result<(), Failure> {
+        let (link, len) = (self.node.link(peer), to.len());
+        let (Some(process), Some(own)) = (link.process.get(), to.address()) else {
+            unreachable!("the route was chosen for a block and a known process");
+        };
+        let read = |part: Range<usize>| {
+            // SAFETY: the part lies within the receive buffer.
+            unsafe { process.read(from + part.start, own + part.start, part.len()) }.map_err(
+                |error| {
+                    link.process.set(None);
+                    Failure::Unavailable(format!("process_vm_readv failed: {error}"))
+                },
+            )
+        };
+        // This rank's own offers go out before it is busy copying.
+        let backlog = &self.receiving.backlog;
+        backlog.waiting.update(|count| count + 1);
+        self.tasks.next_round().await;
+        backlog.waiting.update(|count| count - 1);
+        // A sender that has a message of ours to fetch has no core to spare.
+        let share = if link.offers.get() == 0 { backlog.share(len) } else { len };
+        let claims = self.node.segment.claims();
+        let Some(claim) = (share < len).then(|| claims.open()).flatten() else {
+            return read(0..len);
+        };
+        let mailbox = self.mail.open();
+        let (part, reply) = (share..len, mailbox.address());
+        self.post(peer, offer.mailbox, &Note::Write { part, address: own + share, claim, reply });
+        let first = read(0..share);
+        if share == 0 {
+            self.tasks.next_round().await;
+        }
+        let written = !claims.take(claim) && mailbox.next(&self.tasks).await.into_reply().is_ok();
+        if written { first } else { first.and_then(|()| read(share..len)) }
+    }
+}
