@@ -82,11 +82,12 @@ static KINDS: LazyLock<HashMap<String, Kind>> = LazyLock::new(|| {
 });
 
 /// Placeholder, its usual type, and its type in a large-count function.
-const WIDENED: [(&str, &str, &str); 4] = [
+const WIDENED: [(&str, &str, &str); 5] = [
     ("COUNT", "int", "MPI_Count"),
     ("DISP", "int", "MPI_Aint"),
     ("SPAN", "MPI_Aint", "MPI_Count"),
     ("USER_FUNCTION", "MPI_User_function", "MPI_User_function_c"),
+    ("CONVERSION_FUNCTION", "MPI_Datarep_conversion_function", "MPI_Datarep_conversion_function_c"),
 ];
 
 /// Removes the text from the first `open` to the last `close`, and returns what was between them.

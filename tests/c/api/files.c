@@ -1,26 +1,6 @@
 // ranks: 1 3
-#include <unistd.h>
-
-#include "common.h"
-
-static char path[4096];
-
-static MPI_File open_new(int extra) {
-    MPI_File file;
-    const char *folder = getenv("TMPDIR");
-    snprintf(path, sizeof path, "%s/weft-file-test-%d", folder ? folder : "/tmp", getpid());
-    MPI_Bcast(path, sizeof path, MPI_CHAR, 0, WORLD);
-    int mode = MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_RDWR | extra;
-    CHECK_EQ(MPI_File_open(WORLD, path, mode, MPI_INFO_NULL, &file), MPI_SUCCESS);
-    MPI_File_set_errhandler(file, MPI_ERRORS_ARE_FATAL);
-    return file;
-}
-
-static void settle(MPI_File file) {
-    MPI_File_sync(file);
-    MPI_Barrier(WORLD);
-    MPI_File_sync(file);
-}
+/* Opening, offsets, pointers, views and hints. */
+#include "files.h"
 
 static void offsets_and_pointers(void) {
     MPI_File file = open_new(0);
@@ -90,4 +70,146 @@ static void views(void) {
     free(data);
 }
 
-MAIN(offsets_and_pointers, views)
+static MPI_Offset shared_position(MPI_File file) {
+    MPI_Offset offset;
+    MPI_Barrier(WORLD);
+    MPI_File_get_position_shared(file, &offset);
+    MPI_Barrier(WORLD);
+    return offset;
+}
+
+/* Every record lands once, and rank 0 stays outside MPI until the others have written theirs. */
+static void shared_pointer(void) {
+    enum { RECORDS = 200 };
+    MPI_File file = open_new(MPI_MODE_DELETE_ON_CLOSE);
+    MPI_Request request;
+    int seen[MOST_RANKS * RECORDS] = {0}, record;
+    MPI_File_set_view(file, 8, MPI_INT, MPI_INT, "native", MPI_INFO_NULL);
+    while (rank == 0 && size > 1 && size_on_disk() < 8 + (size - 1) * RECORDS * 4) usleep(1000);
+    for (int i = 0; i < RECORDS; i++) {
+        record = rank * RECORDS + i;
+        if (i % 2) MPI_File_write_shared(file, &record, 1, MPI_INT, MPI_STATUS_IGNORE);
+        else MPI_File_iwrite_shared(file, &record, 1, MPI_INT, &request), MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    settle(file);
+    CHECK_EQ(shared_position(file), size * RECORDS);
+    MPI_File_seek_shared(file, -size * RECORDS, MPI_SEEK_END);
+    for (int i = 0; i < RECORDS; i++) {
+        MPI_File_read_shared(file, &record, 1, MPI_INT, MPI_STATUS_IGNORE);
+        seen[record]++;
+    }
+    MPI_Allreduce(MPI_IN_PLACE, seen, size * RECORDS, MPI_INT, MPI_SUM, WORLD);
+    for (int i = 0; i < size * RECORDS; i++) CHECK_EQ(seen[i], 1);
+    MPI_File_seek_shared(file, -3, MPI_SEEK_CUR);
+    CHECK_EQ(shared_position(file), size * RECORDS - 3);
+    MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "native", MPI_INFO_NULL);
+    CHECK_EQ(shared_position(file), 0);
+    MPI_File_close(&file);
+}
+
+/* Rank r writes r ints, twice over, and a second opening appends. */
+static void ordered(void) {
+    MPI_File file = open_new(0);
+    MPI_Status status;
+    int own[MOST_RANKS], all[MOST_RANKS * MOST_RANKS], each = size * (size - 1) / 2;
+    for (int i = 0; i < rank; i++) own[i] = rank;
+    MPI_File_write_ordered(file, own, rank, MPI_INT, &status);
+    CHECK_EQ(count_of(&status, MPI_INT), rank);
+    MPI_File_close(&file);
+    file = reopen(MPI_MODE_RDWR | MPI_MODE_APPEND | MPI_MODE_DELETE_ON_CLOSE);
+    CHECK_EQ(shared_position(file), each * sizeof(int));
+    MPI_File_write_ordered_begin(file, own, rank, MPI_INT);
+    MPI_File_write_ordered_end(file, own, &status);
+    settle(file);
+    MPI_File_read_at(file, 0, all, LENGTH(all), MPI_INT, &status);
+    CHECK_EQ(count_of(&status, MPI_INT), 2 * each);
+    for (int r = 0, at = 0; r < size; r++)
+        for (int i = 0; i < r; i++, at++) CHECK(all[at] == r && all[each + at] == r);
+    MPI_File_seek_shared(file, 0, MPI_SEEK_SET);
+    MPI_File_read_ordered(file, all, rank, MPI_INT, &status);
+    MPI_File_read_ordered_begin(file, all + rank, rank, MPI_INT);
+    MPI_File_read_ordered_end(file, all + rank, &status);
+    for (int i = 0; i < 2 * rank; i++) CHECK_EQ(all[i], rank);
+    MPI_File_close(&file);
+}
+
+/* A header of bytes and then a view of big-endian shorts, through a pipe that rank 0 drains. */
+static void sequential(void) {
+    unsigned char found[3 * MOST_RANKS + 1], letter = 'a' + rank;
+    short number = 0x100 + rank;
+    char name[MPI_MAX_DATAREP_STRING];
+    MPI_Datatype etype, filetype;
+    MPI_Offset start;
+    choose_path();
+    int reader = rank == 0 && mkfifo(path, 0600) == 0 ? open(path, O_RDONLY | O_NONBLOCK) : -1;
+    MPI_Barrier(WORLD);
+    MPI_File file = reopen(MPI_MODE_WRONLY | MPI_MODE_SEQUENTIAL | MPI_MODE_DELETE_ON_CLOSE);
+    MPI_File_write_ordered(file, &letter, 1, MPI_BYTE, MPI_STATUS_IGNORE);
+    MPI_File_set_view(file, MPI_DISPLACEMENT_CURRENT, MPI_SHORT, MPI_SHORT, "external32", MPI_INFO_NULL);
+    MPI_File_get_view(file, &start, &etype, &filetype, name);
+    CHECK(start == size && etype == MPI_SHORT && !strcmp(name, "external32"));
+    MPI_File_write_ordered(file, &number, 1, MPI_SHORT, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+    if (rank > 0) return;
+    CHECK_EQ(read(reader, found, sizeof found), 3 * size);
+    for (int r = 0; r < size; r++)
+        CHECK(found[r] == 'a' + r && found[size + 2 * r] == 1 && found[size + 2 * r + 1] == r);
+    close(reader);
+}
+
+static void check_hint(MPI_File file, const char *key, const char *wanted) {
+    char value[MPI_MAX_INFO_VAL];
+    int length = sizeof value, found;
+    MPI_Info info;
+    MPI_File_get_info(file, &info);
+    MPI_Info_get_string(info, key, &length, value, &found);
+    if (!found || strncmp(value, wanted, strlen(wanted))) FAIL("%s is not %s", key, wanted);
+    MPI_Info_free(&info);
+}
+
+static void hints(void) {
+    MPI_File file;
+    MPI_Info info;
+    struct stat facts;
+    choose_path();
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "file_perm", "0400");
+    MPI_Info_set(info, "cb_buffer_size", "12345");
+    MPI_Info_set(info, "cb_nodes", "999");
+    int mode = MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE;
+    if (rank == 0) {
+        CHECK_EQ(MPI_File_open(MPI_COMM_SELF, path, mode, info, &file), MPI_SUCCESS);
+        CHECK(stat(path, &facts) == 0 && (facts.st_mode & 0777) == 0400);
+        check_hint(file, "cb_nodes", "1");
+        check_hint(file, "cb_buffer_size", "12345");
+        check_hint(file, "mpi_memory_alloc_kinds", "mpi,system");
+        MPI_Info_set(info, "cb_buffer_size", "lots");
+        MPI_Info_set(info, "collective_buffering", "false");
+        MPI_File_set_info(file, info);
+        check_hint(file, "cb_buffer_size", "12345");
+        check_hint(file, "collective_buffering", "false");
+        MPI_File_close(&file);
+    }
+    MPI_Info_free(&info);
+}
+
+/* A fine stride is read in a few large pieces, and the count stops at the end of the file. */
+static void sieving(void) {
+    enum { COUNT = 300000 };
+    MPI_File file = open_new(MPI_MODE_DELETE_ON_CLOSE);
+    MPI_Status status;
+    int *data = malloc(COUNT * sizeof(int));
+    for (int i = 0; i < COUNT; i++) data[i] = i;
+    MPI_File_write_at_all(file, 0, data, rank == 0 ? COUNT - 1 : 0, MPI_INT, &status);
+    settle(file);
+    view_every(file, 2 * sizeof(int), MPI_INT, 3, "native");
+    calls = 0;
+    MPI_File_read(file, data, COUNT, MPI_INT, &status);
+    CHECK(calls > 0 && calls < 20);
+    CHECK_EQ(count_of(&status, MPI_INT), COUNT / 3 - 1);
+    for (int i = 0; i < COUNT; i++) CHECK_EQ(data[i], i < COUNT / 3 - 1 ? 3 * i + 2 : i);
+    MPI_File_close(&file);
+    free(data);
+}
+
+MAIN(offsets_and_pointers, views, shared_pointer, ordered, sequential, hints, sieving)

@@ -182,8 +182,9 @@ impl Buffer {
         self.detail.as_ref().map_or(&Home::Host, |detail| &detail.home)
     }
 
+    /// Whether all of it is known to be host memory.
     #[inline]
-    pub(crate) fn is_host(&self) -> bool {
+    pub fn is_host(&self) -> bool {
         self.detail.as_ref().is_none_or(|detail| matches!(detail.home, Home::Host))
     }
 

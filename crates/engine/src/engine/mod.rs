@@ -1,6 +1,7 @@
 //! The engine as the layer above sees it.
 
 mod errands;
+mod helper;
 mod job;
 mod service;
 mod spot;

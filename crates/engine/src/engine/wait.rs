@@ -164,6 +164,8 @@ impl Engine {
     fn block(&self, done: &mut dyn FnMut() -> bool) {
         if weft_gpu::in_callback() {
             return self.block_in_callback(done);
+        } else if super::helper::IS_HELPER.get() {
+            return self.block_as_helper(done);
         }
         if self.uses_gpu.load(Relaxed) {
             IN_BATCH.set(false);

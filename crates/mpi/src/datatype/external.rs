@@ -4,11 +4,8 @@ use weft_layout::Scalar;
 
 use super::Basic;
 
-/// Takes a number of values from the front of the input, and appends their other form to the output.
-pub(super) type Convert = fn(Basic, usize, &mut &[u8], &mut Vec<u8>);
-
 /// The bytes that one value takes.
-pub(super) fn size(basic: Basic) -> usize {
+pub(crate) fn size(basic: Basic) -> usize {
     match basic {
         Basic::Long | Basic::UnsignedLong => 4,
         Basic::Wchar => 2,
@@ -33,35 +30,56 @@ fn quad_to_extended(bits: u128) -> u128 {
     (bits >> 112) << 64 | leading << 63 | (bits & ((1 << 112) - 1)) >> 49
 }
 
-/// The numbers in `count` values, and the size of each in memory and in `external32`.
-fn words(basic: Basic, count: usize) -> (usize, usize, usize) {
-    let each = basic.size().checked_div(basic.word_size()).unwrap_or(1);
-    (count * each, basic.word_size(), size(basic) / each)
+/// The size of each number in a value, in memory and in `external32`.
+fn word_sizes(basic: Basic) -> (usize, usize) {
+    (basic.word_size(), size(basic) * basic.word_size() / basic.size())
 }
 
-fn take<'a>(input: &mut &'a [u8], len: usize) -> &'a [u8] {
-    input.split_off(..len).expect("the input was sized by the same signature")
+fn reverse<const N: usize>(input: &[u8], output: &mut [u8]) {
+    for (from, to) in input.as_chunks::<N>().0.iter().zip(output.as_chunks_mut().0) {
+        *to = *from;
+        to.reverse();
+    }
 }
 
-pub(super) fn encode(basic: Basic, count: usize, input: &mut &[u8], output: &mut Vec<u8>) {
-    let (count, native, external) = words(basic, count);
-    for _ in 0..count {
-        let bits =
-            take(input, native).iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte));
+/// Converts `count` numbers from the front of the input to the front of the output, and advances both.
+/// `word` does one whose form is not just its bytes in reverse.
+fn convert(
+    count: usize,
+    (input, from): (&mut &[u8], usize),
+    (output, to): (&mut &mut [u8], usize),
+    word: impl Fn(&[u8], &mut [u8]),
+) {
+    let input = input.split_off(..count * from).expect("the same signature gave its length");
+    let output = output.split_off_mut(..count * to).expect("the same signature gave its length");
+    match (from, to) {
+        (1, 1) => output.copy_from_slice(input),
+        (2, 2) => reverse::<2>(input, output),
+        (4, 4) => reverse::<4>(input, output),
+        (8, 8) => reverse::<8>(input, output),
+        _ => input.chunks(from).zip(output.chunks_mut(to)).for_each(|(from, to)| word(from, to)),
+    }
+}
+
+/// Writes `count` values in `external32`, and advances both slices.
+pub(super) fn encode(basic: Basic, count: usize, input: &mut &[u8], output: &mut &mut [u8]) {
+    let (native, external) = word_sizes(basic);
+    convert(count * basic.size() / native, (input, native), (output, external), |from, to| {
+        let bits = from.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte));
         let bits = if is_extended(basic) { extended_to_quad(bits) } else { bits };
-        output.extend_from_slice(&bits.to_be_bytes()[16 - external..]);
-    }
+        to.copy_from_slice(&bits.to_be_bytes()[16 - external..]);
+    });
 }
 
-pub(super) fn decode(basic: Basic, count: usize, input: &mut &[u8], output: &mut Vec<u8>) {
-    let (count, native, external) = words(basic, count);
-    for _ in 0..count {
-        let bytes = take(input, external);
-        let sign = if basic == Basic::Long && bytes[0] >= 0x80 { u128::MAX } else { 0 };
-        let bits = bytes.iter().fold(sign, |bits, &byte| bits << 8 | u128::from(byte));
+/// Reads `count` values from `external32`, and advances both slices.
+pub(super) fn decode(basic: Basic, count: usize, input: &mut &[u8], output: &mut &mut [u8]) {
+    let (native, external) = word_sizes(basic);
+    convert(count * basic.size() / native, (input, external), (output, native), |from, to| {
+        let sign = if basic == Basic::Long && from[0] >= 0x80 { u128::MAX } else { 0 };
+        let bits = from.iter().fold(sign, |bits, &byte| bits << 8 | u128::from(byte));
         let bits = if is_extended(basic) { quad_to_extended(bits) } else { bits };
-        output.extend_from_slice(&bits.to_le_bytes()[..native]);
-    }
+        to.copy_from_slice(&bits.to_le_bytes()[..native]);
+    });
 }
 
 #[cfg(test)]
@@ -69,11 +87,12 @@ mod tests {
     use super::*;
 
     fn check(basic: Basic, native: &[u8], external: &[u8]) {
+        type Convert = fn(Basic, usize, &mut &[u8], &mut &mut [u8]);
         for (convert, mut from, to) in
             [(encode as Convert, native, external), (decode, external, native)]
         {
-            let mut output = Vec::new();
-            convert(basic, 1, &mut from, &mut output);
+            let mut output = vec![0; to.len()];
+            convert(basic, 1, &mut from, &mut &mut output[..]);
             assert_eq!((from.len(), &output[..]), (0, to), "{basic:?}");
         }
     }

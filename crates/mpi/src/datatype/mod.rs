@@ -6,12 +6,14 @@
 mod array;
 mod basic;
 mod construct;
-mod external;
+pub(crate) mod external;
+mod foreign;
 mod fortran;
 mod pack;
 mod recipe;
 mod shape;
 mod signature;
+mod slice;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -28,6 +30,7 @@ pub use pack::Representation;
 pub use recipe::{Argument, Combiner, Recipe, Width};
 use shape::Shape;
 use signature::Signature;
+pub(crate) use slice::Slice;
 
 use crate::{Attributed, Attributes, Id, Object, Result, ensure};
 

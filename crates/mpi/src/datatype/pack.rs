@@ -3,7 +3,7 @@
 use weft_engine::Buffer;
 use weft_layout::Layout;
 
-use super::external;
+use super::{Slice, external};
 use crate::{Address, Data, Datatype, Error, Result, ensure, environment, staging};
 
 /// How packed numbers are written.
@@ -66,7 +66,14 @@ impl Data {
         position: usize,
     ) -> Result<usize> {
         let packed = self.packed(representation, into, size, position)?;
-        self.transfer(representation, self.buffer()?, packed.clone(), external::encode)?;
+        match representation {
+            Representation::Native => copy(self.buffer()?, packed.clone())?,
+            Representation::External32 => {
+                self.each_external_slice(&packed, |slice, data, packed, bytes| {
+                    slice.encode(data, bytes).and_then(|()| staging::write(bytes, packed))
+                })?
+            }
+        }
         Ok(position + packed.len())
     }
 
@@ -79,38 +86,33 @@ impl Data {
         position: usize,
     ) -> Result<usize> {
         let packed = self.packed(representation, from, size, position)?;
-        self.transfer(representation, packed.clone(), self.buffer()?, external::decode)?;
+        match representation {
+            Representation::Native => copy(packed.clone(), self.buffer()?)?,
+            Representation::External32 => {
+                self.each_external_slice(&packed, |slice, data, packed, bytes| {
+                    staging::read(packed, bytes).and_then(|()| slice.decode(bytes, data))
+                })?
+            }
+        }
         Ok(position + packed.len())
     }
 
-    fn transfer(
+    /// Calls `convert` for each slice, with its parts of the data and of the packed bytes, and with as
+    /// much host memory as it takes in `external32`.
+    fn each_external_slice(
         &self,
-        representation: Representation,
-        from: Buffer,
-        to: Buffer,
-        convert: external::Convert,
+        packed: &Buffer,
+        convert: impl Fn(&Slice, Buffer, Buffer, &mut [u8]) -> Result<()>,
     ) -> Result<()> {
-        /// Conversion goes through about this much host memory at a time.
-        const PIECE: usize = 1 << 20;
-
-        if self.len() == 0 {
-            return Ok(());
-        }
-        if representation == Representation::Native {
-            return environment::run(|engine| engine.copy(from, to));
-        }
-        let (read, written) = (from.len() / self.count, to.len() / self.count);
-        let step = PIECE.div_ceil(read);
-        for first in (0..self.count).step_by(step) {
-            let end = self.count.min(first + step);
-            let (mut input, mut output) = (vec![0; (end - first) * read], Vec::new());
-            staging::read(from.window(first * read..end * read), &mut input)?;
-            let mut rest = &input[..];
-            self.datatype.for_each_run(end - first, &mut |basic, count| {
-                convert(basic, count, &mut rest, &mut output)
-            });
-            staging::write(&output, to.window(first * written..end * written))?;
-        }
-        Ok(())
+        let data = self.buffer()?;
+        self.datatype.for_each_slice(self.count, &|basic| Ok(external::size(basic)), &mut |slice| {
+            let (data, packed) =
+                (data.window(slice.native.clone()), packed.window(slice.foreign.clone()));
+            convert(slice, data, packed, &mut vec![0; slice.foreign.len()]).map(|()| true)
+        })
     }
+}
+
+fn copy(from: Buffer, to: Buffer) -> Result<()> {
+    if from.is_empty() { Ok(()) } else { environment::run(|engine| engine.copy(from, to)) }
 }

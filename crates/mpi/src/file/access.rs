@@ -1,218 +1,187 @@
-//! Reading and writing files.
+//! Reads and writes as a program asks for them: where they go, and in which form.
 
-use std::io::{self, ErrorKind};
 use std::ops::Range;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::FileExt;
 
-use weft_engine::Buffer;
-use weft_layout::Layout;
-
+use super::lane::outcome;
+use super::transfer::Transfer;
 use super::{File, non_negative};
-use crate::{Data, Error, Operation, Outcome, Result, Status, Work, ensure, error, staging};
+use crate::{Data, Error, Outcome, Request, Result, Work, ensure, error};
 
-/// Data that is not one block of host memory goes through this much at a time.
-const STAGING_BYTES: usize = 8 << 20;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Direction {
+/// Which way data moves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// From a file to memory.
     Read,
+    /// From memory to a file.
     Write,
 }
 
-/// A lock on some bytes of a file, against other ranks in atomic mode.
-struct RangeLock<'a> {
+/// Where in the view an access starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FilePosition {
+    /// At an offset in etypes.
+    At(isize),
+    /// At this rank's own pointer.
+    Own,
+    /// At the shared pointer. A collective access there goes in rank order.
+    Shared,
+}
+
+/// A read or a write that has not begun.
+#[must_use]
+pub struct FileAccess<'a> {
     file: &'a File,
-    bytes: Range<isize>,
+    flow: Flow,
+    position: FilePosition,
+    data: Data,
+    is_collective: bool,
 }
 
-impl RangeLock<'_> {
-    fn set(&self, kind: i32) -> io::Result<()> {
-        let lock = libc::flock {
-            l_type: kind as _,
-            l_whence: libc::SEEK_SET as _,
-            l_start: self.bytes.start as _,
-            l_len: self.bytes.len() as _,
-            l_pid: 0,
-        };
-        // SAFETY: the descriptor is open, and this command reads one `flock`.
-        while unsafe { libc::fcntl(self.file.0.descriptor.as_raw_fd(), libc::F_OFD_SETLKW, &lock) }
-            != 0
-        {
-            let error = io::Error::last_os_error();
-            if error.kind() != ErrorKind::Interrupted {
-                return Err(error);
-            }
-        }
-        Ok(())
+/// A split collective access that has begun and not ended.
+pub(super) struct Split {
+    call: &'static str,
+    work: Work,
+}
+
+impl FileAccess<'_> {
+    /// Makes it collective.
+    pub fn all(self) -> Self {
+        FileAccess { is_collective: true, ..self }
     }
-}
 
-impl Drop for RangeLock<'_> {
-    fn drop(&mut self) {
-        // Unlocking a range that is held cannot fail, and closing the file would unlock it too.
-        let _ = self.set(libc::F_UNLCK);
+    /// Checks it and takes its place in the view, in etypes, which moves any pointer that it uses.
+    fn prepare(&self) -> Result<(Transfer, Range<usize>)> {
+        let FileAccess { file, flow, position, ref data, .. } = *self;
+        let (view, atomic) = (file.current_view(), file.is_atomic());
+        let check = || {
+            file.0.mode.check_flow(flow)?;
+            if position != FilePosition::Shared {
+                file.0.mode.check_seekable()?;
+            }
+            let etypes = view.etypes_in(view.datarep.len_of(data)?)?;
+            Ok((data.buffer()?, etypes))
+        };
+        let checked: Result<_> = check();
+        let etypes = checked.as_ref().map_or(0, |checked| checked.1);
+        let start = match position {
+            FilePosition::At(offset) => non_negative("offset", offset),
+            FilePosition::Own => Ok(file.advance(etypes)),
+            FilePosition::Shared if self.is_collective => file.advance_in_order(etypes),
+            FilePosition::Shared => file.0.shared.counter().map(|counter| counter.add(etypes)),
+        };
+        let (buffer, start) = (checked?.0, start?);
+        let place = start..start.checked_add(etypes).ok_or_else(Error::overflow)?;
+        let extent = view.extent(place.clone()).inspect_err(|_| self.retreat(&place, 0))?;
+        if flow == Flow::Write && !extent.ascends {
+            self.retreat(&place, 0);
+            return Err(error!(Type, "the write spans copies of the view's filetype that overlap"));
+        }
+        let (file, data, datarep) = (file.clone(), data.clone(), view.datarep.clone());
+        Ok((Transfer { file, flow, data, buffer, datarep, extent, atomic }, place))
+    }
+
+    /// Takes this rank's pointer back to the end of the etypes that were accessed, unless it has moved on.
+    fn retreat(&self, place: &Range<usize>, accessed: usize) {
+        let mut state = self.file.0.state.lock();
+        if self.position == FilePosition::Own && state.position == place.end {
+            state.position = place.start + accessed;
+        }
+    }
+
+    /// Runs it to its end, and tells how it ended.
+    pub fn run(self) -> Result<Outcome> {
+        let file = self.file;
+        if self.is_collective {
+            file.check_no_split()?;
+            file.0.collective_lane.drain();
+        }
+        let prepared = self.prepare();
+        let place = prepared.as_ref().map_or(0..0, |prepared| prepared.1.clone());
+        let transfer = prepared.map(|prepared| prepared.0);
+        let done = if self.is_collective { file.together(transfer) } else { transfer?.alone() };
+        match done {
+            Ok(len) if len == self.data.len() => {}
+            Ok(len) => {
+                let share = place.len() as u128 * len as u128 / self.data.len() as u128;
+                self.retreat(&place, share as usize);
+            }
+            Err(_) => self.retreat(&place, 0),
+        }
+        Ok(outcome(Ok(done?)))
+    }
+
+    /// Sets it going. Only an access in rank order waits here for other ranks.
+    fn post(&self) -> Result<Work> {
+        let file = self.file;
+        if !self.is_collective {
+            let (transfer, lane) = (self.prepare()?.0, &file.0.independent_lane);
+            // A stream has no offsets, so only the order of the calls keeps accesses in their places.
+            return match transfer.is_brief()
+                || transfer.datarep.calls_back()
+                || file.0.disk.is_stream
+            {
+                true => Ok(lane.ended(transfer.alone())),
+                false => lane.start(move || transfer.alone()),
+            };
+        }
+        file.check_no_split()?;
+        let transfer = self.prepare().map(|prepared| prepared.0);
+        let refusal = transfer.as_ref().err().cloned();
+        // The other ranks hear of a refusal in their turn, and this one only now.
+        let (owner, is_refused) = (file.clone(), refusal.is_some());
+        let report = move |done| if is_refused { Ok(0) } else { done };
+        let work = if file.current_view().datarep.calls_back() {
+            let done = transfer.and_then(|transfer| transfer.alone());
+            file.0.collective_lane.start(move || report(owner.0.comm.agree(done)))
+        } else {
+            file.0.collective_lane.start(move || report(owner.together(transfer)))
+        };
+        refusal.map_or(work, Err)
+    }
+
+    /// Begins it.
+    pub fn start(self) -> Result<Request> {
+        Ok(Request::new(Some(self.file.id()), self.post()?))
+    }
+
+    /// Begins it as a split collective access. `call` is the name that its two functions share.
+    pub fn begin(self, call: &'static str) -> Result<()> {
+        let access = self.all();
+        let work = access.post()?;
+        access.file.0.state.lock().split = Some(Split { call, work });
+        Ok(())
     }
 }
 
 impl File {
-    /// Fills `bytes` from a place in the view's stream. Returns fewer only at the end of the file.
-    fn read_stream(&self, layout: &Layout, start: usize, bytes: &mut [u8]) -> Result<usize> {
-        let mut done = 0;
-        for run in layout.runs(start..start + bytes.len()) {
-            let (first, end) = (done, done + run.len);
-            while done < end {
-                match self
-                    .0
-                    .descriptor
-                    .read_at(&mut bytes[done..end], run.offset as u64 + (done - first) as u64)
-                {
-                    Ok(0) => return Ok(done),
-                    Ok(len) => done += len,
-                    Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                    Err(error) => return Err(self.failure("read")(error)),
-                }
-            }
-        }
-        Ok(done)
+    /// A read into some data.
+    pub fn read(&self, position: FilePosition, data: Data) -> FileAccess<'_> {
+        FileAccess { file: self, flow: Flow::Read, position, data, is_collective: false }
     }
 
-    fn write_stream(&self, layout: &Layout, start: usize, bytes: &[u8]) -> Result<usize> {
-        let mut done = 0;
-        for run in layout.runs(start..start + bytes.len()) {
-            let piece = &bytes[done..done + run.len];
-            self.0
-                .descriptor
-                .write_all_at(piece, run.offset as u64)
-                .map_err(self.failure("write"))?;
-            done += run.len;
-        }
-        Ok(done)
+    /// A write of some data.
+    pub fn write(&self, position: FilePosition, data: Data) -> FileAccess<'_> {
+        FileAccess { flow: Flow::Write, ..self.read(position, data) }
     }
 
-    fn transfer(
-        &self,
-        direction: Direction,
-        layout: &Layout,
-        start: usize,
-        buffer: Buffer,
-    ) -> Result<usize> {
-        let len = buffer.len();
-        if let Some(block) = buffer.as_host_block() {
-            // SAFETY: the engine knows these bytes to be host memory, and the program lent them to this
-            // call, for writing if it is a read.
-            return unsafe {
-                match direction {
-                    Direction::Read => {
-                        self.read_stream(layout, start, std::slice::from_raw_parts_mut(block, len))
-                    }
-                    Direction::Write => {
-                        self.write_stream(layout, start, std::slice::from_raw_parts(block, len))
-                    }
-                }
-            };
+    /// Ends the split collective access that was begun under this name.
+    pub fn end(&self, call: &str) -> Result<Outcome> {
+        let split = self.0.state.lock().split.take_if(|split| split.call == call);
+        if split.is_none() {
+            self.check_no_split()?;
         }
-        let mut room = vec![0; len.min(STAGING_BYTES)];
-        for done in (0..len).step_by(STAGING_BYTES) {
-            let piece = &mut room[..STAGING_BYTES.min(len - done)];
-            if direction == Direction::Write {
-                staging::read(buffer.window(done..done + piece.len()), piece)?;
-                self.write_stream(layout, start + done, piece)?;
-            } else {
-                let found = self.read_stream(layout, start + done, piece)?;
-                staging::write(&piece[..found], buffer.window(done..done + found))?;
-                if found < piece.len() {
-                    return Ok(done + found);
-                }
-            }
-        }
-        Ok(len)
+        let unbegun = || error!(Io, "MPI_File_{call}_begin has not been called on fh");
+        Ok(split.ok_or_else(unbegun)?.work.wait())
     }
 
-    fn lock(
-        &self,
-        direction: Direction,
-        layout: &Layout,
-        stream: Range<usize>,
-    ) -> Result<RangeLock<'_>> {
-        let at = |byte: usize| layout.runs(byte..byte + 1).next().map_or(0, |run| run.offset);
-        let lock = RangeLock { file: self, bytes: at(stream.start)..at(stream.end - 1) + 1 };
-        let kind = if direction == Direction::Read { libc::F_RDLCK } else { libc::F_WRLCK };
-        lock.set(kind).map_err(self.failure("lock"))?;
-        Ok(lock)
-    }
-
-    /// Does a whole access, at an offset or else at the file pointer.
-    fn access(&self, direction: Direction, offset: Option<isize>, data: &Data) -> Result<Work> {
-        self.0.mode.check_seekable()?;
-        let offset = offset.map(|offset| non_negative("offset", offset)).transpose()?;
-        let (len, buffer) = (data.len(), data.buffer()?);
-        let mut state = self.0.state.lock();
-        let (view, atomic, position) = (state.view.clone(), state.atomic, state.position);
-        let unit = view.etype.size();
+    pub(super) fn check_no_split(&self) -> Result<()> {
+        let call = self.0.state.lock().split.as_ref().map(|split| split.call);
         ensure!(
-            len % unit == 0,
-            Type,
-            "the data has {len} bytes, which is not a whole number of {unit}-byte etypes"
-        );
-        if offset.is_none() {
-            state.position += len / unit;
-        }
-        drop(state);
-        if len == 0 {
-            return Ok(Work::done(Status::EMPTY));
-        }
-
-        let start = view.bytes_before(offset.unwrap_or(position))?;
-        let end = start.checked_add(len).ok_or_else(Error::overflow)?;
-        let layout = view.layout(end)?;
-        let _lock = atomic.then(|| self.lock(direction, &layout, start..end)).transpose()?;
-        let done = self.transfer(direction, &layout, start, buffer)?;
-        if offset.is_none() && done < len {
-            self.0.state.lock().position = position + done / unit;
-        }
-        Ok(Work::done(Status { len: done, ..Status::EMPTY }))
-    }
-
-    /// A read at an offset in etypes, or else at the file pointer. It is over when it has been started.
-    pub fn read(
-        &self,
-        offset: Option<isize>,
-        data: Data,
-    ) -> Result<Operation<impl FnOnce() -> Result<Work>>> {
-        ensure!(self.0.mode.can_read(), Access, "fh was opened with MPI_MODE_WRONLY");
-        Ok(Operation::new(self.id(), move || self.access(Direction::Read, offset, &data)))
-    }
-
-    /// A write at an offset in etypes, or else at the file pointer. It is over when it has been started.
-    pub fn write(
-        &self,
-        offset: Option<isize>,
-        data: Data,
-    ) -> Result<Operation<impl FnOnce() -> Result<Work>>> {
-        self.0.mode.check_write()?;
-        Ok(Operation::new(self.id(), move || self.access(Direction::Write, offset, &data)))
-    }
-
-    /// Begins a split collective access.
-    pub fn begin(&self, access: Operation<impl FnOnce() -> Result<Work>>) -> Result<()> {
-        ensure!(
-            self.0.state.lock().split.is_none(),
+            call.is_none(),
             Io,
-            "fh has a split collective that has not ended"
+            "fh is in a split collective access; call MPI_File_{}_end first",
+            call.unwrap_or_default()
         );
-        let outcome = access.run()?;
-        self.0.state.lock().split = Some(outcome);
         Ok(())
-    }
-
-    /// Ends a split collective access.
-    pub fn end(&self) -> Result<Outcome> {
-        self.0
-            .state
-            .lock()
-            .split
-            .take()
-            .ok_or_else(|| error!(Io, "fh has no split collective that has begun"))
     }
 }

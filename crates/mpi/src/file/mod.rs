@@ -1,25 +1,52 @@
-//! Files. Each rank has its own descriptor, and collective reads and writes are independent ones.
+//! Files.
+//!
+//! Each rank has its own descriptor. An access goes down through these modules:
+//!
+//! | Module | What it settles |
+//! |---|---|
+//! | `access` | the checks, the place in the view, and the form: blocking, nonblocking or split |
+//! | `lane` | the thread on which it goes on after its call has returned |
+//! | `transfer` | conversion to the file's representation, and whether the ranks aggregate |
+//! | `independent` | staging, for a buffer that is not one block of host memory |
+//! | `exchange`, `aggregator` | the two phases of an aggregated access |
+//! | `disk` | the system calls |
 
 mod access;
+mod aggregator;
+mod counter;
+mod coverage;
+mod datarep;
+mod disk;
+mod exchange;
+mod extent;
+mod hints;
+mod independent;
+mod lane;
 mod mode;
+mod pointer;
+mod room;
+mod transfer;
 mod view;
 
 use std::fs;
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
+use bytemuck::Pod;
 use parking_lot::Mutex;
 
+use access::Split;
+pub use access::{FileAccess, FilePosition, Flow};
+use counter::SharedPointer;
+pub use datarep::{Conversions, register_datarep};
+use disk::Disk;
+use hints::Buffering;
+use lane::Lane;
 pub use mode::{FileMode, FileModes};
+pub use pointer::Whence;
 use view::View;
-pub use view::Whence;
 
-use crate::{
-    Class, Comm, Error, Group, Handler, HandlerSlot, Id, Info, Kind, Outcome, Policy, Result,
-};
-use crate::{ensure, error};
+use crate::{Comm, Group, Handler, HandlerSlot, Id, Info, Kind, Policy, Result, ensure, error};
 
 /// An open file. Clones are the same file.
 #[derive(Clone)]
@@ -27,159 +54,142 @@ pub struct File(Arc<Inner>);
 
 struct Inner {
     id: Id,
+    /// Its own. The collective lane uses it too, so any other use waits for that to be empty.
     comm: Comm,
-    path: PathBuf,
     mode: FileModes,
-    descriptor: fs::File,
+    /// The hints that it was opened with.
+    first_hints: Info,
+    disk: Disk,
+    shared: SharedPointer,
+    /// There are two so that an independent access never queues behind one that waits for other ranks.
+    independent_lane: Lane,
+    collective_lane: Lane,
     handler: HandlerSlot,
     state: Mutex<State>,
 }
 
 struct State {
-    view: View,
-    /// The individual file pointer, in etypes.
+    view: Arc<View>,
+    /// The individual file pointer.
     position: usize,
     atomic: bool,
-    /// The result of a split collective that has begun and not ended.
-    split: Option<Outcome>,
+    buffering: Buffering,
+    split: Option<Split>,
 }
 
 /// The handler of `MPI_FILE_NULL`, which each file starts with.
 static DEFAULT_HANDLER: HandlerSlot =
     HandlerSlot::new(Kind::File, Handler::Predefined(Policy::Return));
 
-fn failure(action: &str, path: &Path, error: io::Error) -> Error {
-    let class = match error.kind() {
-        ErrorKind::NotFound => Class::NoSuchFile,
-        ErrorKind::PermissionDenied => Class::Access,
-        ErrorKind::AlreadyExists => Class::FileExists,
-        ErrorKind::StorageFull => Class::NoSpace,
-        ErrorKind::QuotaExceeded => Class::Quota,
-        ErrorKind::ReadOnlyFilesystem => Class::ReadOnly,
-        ErrorKind::ResourceBusy | ErrorKind::ExecutableFileBusy => Class::FileInUse,
-        ErrorKind::InvalidFilename | ErrorKind::IsADirectory | ErrorKind::NotADirectory => {
-            Class::BadFile
-        }
-        _ => Class::Io,
-    };
-    Error::new(class, format_args!("could not {action} {}: {error}", path.display()))
-}
-
 fn non_negative(name: &str, value: isize) -> Result<usize> {
     value.try_into().map_err(|_| error!(Arg, "{name} is {value}, but must not be negative"))
 }
 
+fn check_same<T: Pod + PartialEq>(comm: &Comm, name: &str, own: T) -> Result<()> {
+    let same = comm.share(own)?.iter().all(|other| *other == own);
+    ensure!(same, NotSame, "{name} is not the same on every rank");
+    Ok(())
+}
+
 impl File {
     /// Opens a file on every rank, or on none.
-    pub fn open(comm: &Comm, path: &Path, mode: FileModes) -> Result<File> {
+    pub fn open(comm: &Comm, path: &Path, mode: FileModes, info: &Info) -> Result<File> {
+        ensure!(!comm.is_inter(), Comm, "comm is an intercommunicator, which cannot open a file");
         let comm = comm.twin(None)?;
-        let same = comm.share(mode.bits())?.iter().all(|&bits| bits == mode.bits());
-        ensure!(same, NotSame, "amode is not the same on every rank");
+        check_same(&comm, "amode", mode.bits())?;
         mode.check()?;
 
-        let open = |flags| {
-            let mut options = fs::OpenOptions::new();
-            options.read(mode.can_read()).write(mode.can_write()).custom_flags(flags);
-            options.open(path).map_err(|error| failure("open", path, error))
-        };
         // The first rank creates the file alone, so that MPI_MODE_EXCL does not trip the others.
-        let first =
-            comm.agree((comm.rank() == 0).then(|| open(mode.creation_flags())).transpose())?;
-        let descriptor = comm.agree(first.map_or_else(|| open(0), Ok))?;
-        let file = File(Arc::new(Inner {
+        let create = || Disk::open(path, mode, Some(hints::permissions(info).unwrap_or(0o666)));
+        let first = comm.agree((comm.rank() == 0).then(create).transpose())?;
+        let opened = first
+            .map_or_else(|| Disk::open(path, mode, None), Ok)
+            .and_then(|disk| Ok((if mode.has(FileMode::Append) { disk.size()? } else { 0 }, disk)));
+        let (position, disk) = comm.agree(opened)?;
+        let (view, buffering) =
+            (View::bytes().into(), Buffering::usual(&comm).following(&comm, info)?);
+        Ok(File(Arc::new(Inner {
             id: Id::fresh(),
+            shared: SharedPointer::new(&comm, position)?,
             comm,
-            path: std::path::absolute(path).unwrap_or_else(|_| path.to_owned()),
             mode,
-            descriptor,
+            first_hints: info.duplicate(),
+            disk,
+            independent_lane: Lane::default(),
+            collective_lane: Lane::default(),
             handler: HandlerSlot::new(Kind::File, DEFAULT_HANDLER.get()),
-            state: Mutex::new(State {
-                view: View::bytes(),
-                position: 0,
-                atomic: false,
-                split: None,
-            }),
-        }));
-        if mode.has(FileMode::Append) {
-            file.0.state.lock().position = file.0.comm.agree(file.size())?;
-        }
-        Ok(file)
+            state: Mutex::new(State { view, position, atomic: false, buffering, split: None }),
+        })))
     }
 
     /// Deletes a file that is not open.
     pub fn delete(path: &Path) -> Result<()> {
-        fs::remove_file(path).map_err(|error| failure("delete", path, error))
+        fs::remove_file(path).map_err(|error| disk::failure("delete", path, error))
     }
 
-    /// Does what `MPI_File_close` does besides dropping it.
+    /// Does what `MPI_File_close` does besides dropping it. Whatever fails, no access goes on.
     pub fn close(&self) -> Result<()> {
-        let doomed = self.0.mode.has(FileMode::DeleteOnClose);
-        self.0.comm.agree(if doomed { Ok(()) } else { self.flush() })?;
-        if doomed { self.on_first_rank(|| File::delete(&self.0.path)) } else { Ok(()) }
+        let (comm, doomed) = (self.quiet_comm(), self.0.mode.has(FileMode::DeleteOnClose));
+        let flushed = if doomed { Ok(()) } else { self.0.disk.flush() };
+        let ended = comm.agree(self.check_no_split().and(self.check_unheard()).and(flushed));
+        ended.and(if doomed {
+            self.on_first_rank(|| File::delete(&self.0.disk.path))
+        } else {
+            Ok(())
+        })
     }
 
-    fn failure(&self, action: &str) -> impl Fn(io::Error) -> Error {
-        move |error| failure(action, &self.0.path, error)
+    /// Its communicator, once every access that this rank has started has ended.
+    fn quiet_comm(&self) -> &Comm {
+        self.0.independent_lane.drain();
+        self.0.collective_lane.drain();
+        &self.0.comm
     }
 
-    /// Has one rank act for all, once all have arrived.
+    /// Checks an argument that every rank must give alike. No rank returns before all have called.
+    fn check_same<T: Pod + PartialEq>(&self, name: &str, own: T) -> Result<()> {
+        check_same(self.quiet_comm(), name, own)
+    }
+
+    fn check_unheard(&self) -> Result<()> {
+        self.0.independent_lane.check_unheard().and(self.0.collective_lane.check_unheard())
+    }
+
+    /// Has one rank act for all.
     fn on_first_rank(&self, action: impl FnOnce() -> Result<()>) -> Result<()> {
         let comm = &self.0.comm;
-        comm.barrier()?.complete()?;
         comm.agree(if comm.rank() == 0 { action() } else { Ok(()) })
-    }
-
-    fn flush(&self) -> Result<()> {
-        match self.0.mode.can_write().then(|| self.0.descriptor.sync_data()) {
-            // Devices and pipes have nothing to flush, and say so.
-            Some(Err(error)) if error.kind() != ErrorKind::InvalidInput => {
-                Err(self.failure("flush")(error))
-            }
-            _ => Ok(()),
-        }
     }
 
     /// Sends every rank's writes to the storage device.
     pub fn sync(&self) -> Result<()> {
-        self.0.comm.agree(self.flush())
+        self.check_no_split()?;
+        let comm = self.quiet_comm();
+        comm.agree(self.check_unheard().and(self.0.disk.flush()))
     }
 
     /// Its size in bytes.
     pub fn size(&self) -> Result<usize> {
-        Ok(self.0.descriptor.metadata().map_err(self.failure("examine"))?.len() as usize)
+        self.0.disk.size()
     }
 
-    /// Checks a new size, which every rank must give alike.
-    fn agreed_size(&self, size: isize) -> Result<usize> {
-        let same = self.0.comm.share(size)?.iter().all(|&other| other == size);
-        ensure!(same, NotSame, "size is not the same on every rank");
-        self.0.mode.check_write()?;
-        non_negative("size", size)
+    fn change_size(&self, size: isize, change: fn(&Disk, usize) -> Result<()>) -> Result<()> {
+        self.check_no_split()?;
+        self.check_same("size", size)?;
+        let size = non_negative("size", size)?;
+        self.0.mode.check_flow(Flow::Write)?;
+        self.0.mode.check_seekable()?;
+        self.on_first_rank(|| change(&self.0.disk, size))
     }
 
     /// Cuts or extends it.
     pub fn set_size(&self, size: isize) -> Result<()> {
-        let size = self.agreed_size(size)?;
-        self.on_first_rank(|| {
-            self.0.descriptor.set_len(size as u64).map_err(self.failure("resize"))
-        })
+        self.change_size(size, Disk::resize)
     }
 
     /// Reserves storage for its first `size` bytes.
     pub fn preallocate(&self, size: isize) -> Result<()> {
-        use std::os::fd::AsRawFd;
-        let size = self.agreed_size(size)?;
-        self.on_first_rank(|| {
-            // SAFETY: the call takes only numbers, and the descriptor is open.
-            match (size > 0).then(|| unsafe {
-                libc::posix_fallocate(self.0.descriptor.as_raw_fd(), 0, size as _)
-            }) {
-                None | Some(0) => Ok(()),
-                Some(code) => {
-                    Err(self.failure("reserve space for")(io::Error::from_raw_os_error(code)))
-                }
-            }
-        })
+        self.change_size(size, Disk::reserve)
     }
 
     /// Its identity.
@@ -197,13 +207,6 @@ impl File {
         self.0.mode
     }
 
-    /// The hints in force. Weft acts on none that a program can give.
-    pub fn hints(&self) -> Info {
-        let hints = Info::default();
-        hints.set("filename", &self.0.path.to_string_lossy());
-        hints
-    }
-
     /// Whether overlapping accesses are kept apart.
     pub fn is_atomic(&self) -> bool {
         self.0.state.lock().atomic
@@ -211,9 +214,7 @@ impl File {
 
     /// Sets whether overlapping accesses are kept apart.
     pub fn set_atomic(&self, atomic: bool) -> Result<()> {
-        let same =
-            self.0.comm.share(u8::from(atomic))?.iter().all(|&other| other == u8::from(atomic));
-        ensure!(same, NotSame, "flag is not the same on every rank");
+        self.check_same("flag", u8::from(atomic))?;
         self.0.state.lock().atomic = atomic;
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! How a file is opened.
 
+use super::Flow;
 use crate::{Result, ensure};
 
 /// One flag of a file's access mode.
@@ -83,8 +84,13 @@ impl FileModes {
         Ok(())
     }
 
-    pub(super) fn check_write(self) -> Result<()> {
-        ensure!(self.can_write(), ReadOnly, "fh was opened with MPI_MODE_RDONLY");
+    pub(super) fn check_flow(self, flow: Flow) -> Result<()> {
+        match flow {
+            Flow::Read => ensure!(self.can_read(), Access, "fh was opened with MPI_MODE_WRONLY"),
+            Flow::Write => {
+                ensure!(self.can_write(), ReadOnly, "fh was opened with MPI_MODE_RDONLY")
+            }
+        }
         Ok(())
     }
 
@@ -92,7 +98,7 @@ impl FileModes {
         ensure!(
             !self.has(FileMode::Sequential),
             UnsupportedOperation,
-            "fh was opened with MPI_MODE_SEQUENTIAL"
+            "fh was opened with MPI_MODE_SEQUENTIAL, which allows only access at the shared pointer"
         );
         Ok(())
     }

@@ -1,145 +1,201 @@
-//! File views and the individual file pointer.
+//! File views.
 
-use weft_layout::Layout;
+use std::hash::BuildHasher;
+use std::ops::Range;
+use std::sync::Arc;
 
-use super::{File, non_negative};
-use crate::{Basic, Datatype, Error, Result, ensure};
+use rustc_hash::FxBuildHasher;
 
-/// What a seek is relative to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Whence {
-    /// The start of the view.
-    Set,
-    /// The file pointer.
-    Cur,
-    /// The end of the file.
-    End,
-}
+use super::datarep::Datarep;
+use super::extent::Extent;
+use super::{File, FileMode, non_negative};
+use crate::{Basic, Datatype, Error, Info, Result, ensure, error};
 
 /// The bytes of a file that a rank sees, as one stream.
-#[derive(Clone)]
 pub(super) struct View {
-    displacement: isize,
-    pub(super) etype: Datatype,
+    displacement: usize,
+    etype: Datatype,
     filetype: Datatype,
-    representation: &'static str,
+    pub(super) datarep: Datarep,
+    /// The etype and the filetype as they lie in the file.
+    unit: Datatype,
+    pattern: Datatype,
+    /// The filetype has no byte twice.
+    is_disjoint: bool,
+}
+
+/// Checks that a type's displacements are not negative and never fall. Says whether they always rise.
+fn check_order(name: &str, datatype: &Datatype, may_overlap: bool) -> Result<bool> {
+    let (mut last, mut is_disjoint) = (0..0, true);
+    for tile in datatype.layout_of(1)?.tiles(0..datatype.size()) {
+        let at = tile.offset;
+        ensure!(at >= 0, Type, "{name} has the negative displacement {at}");
+        ensure!(at >= last.start, Type, "{name}'s displacements fall from {} to {at}", last.start);
+        is_disjoint &= at >= last.end;
+        ensure!(is_disjoint || may_overlap, Type, "{name} has byte {at} twice, and fh is writable");
+        let row = at + ((tile.rows - 1) * tile.pitch) as isize;
+        last = row..row + tile.width as isize;
+    }
+    Ok(is_disjoint)
+}
+
+/// Checks that a filetype is made of whole etypes, with holes that whole etypes would fill.
+fn check_grain(etype: &Datatype, filetype: &Datatype) -> Result<()> {
+    let (unit, size) = (etype.size(), filetype.size());
+    ensure!(unit > 0, Type, "etype is empty");
+    ensure!(
+        size.is_multiple_of(unit),
+        Type,
+        "filetype has {size} bytes, which is not a whole number of {unit}-byte etypes"
+    );
+    ensure!(filetype.extent() >= 0, Type, "filetype has a negative extent");
+    if etype.is_dense() && unit > 1 && size > 0 {
+        let (first, layout) = (filetype.true_extent().0, filetype.layout_of(1)?);
+        let tiles = layout.tiles(0..size);
+        let mut distances =
+            tiles.flat_map(|tile| [tile.offset.abs_diff(first), tile.width, tile.pitch]);
+        ensure!(
+            distances.all(|bytes| bytes.is_multiple_of(unit))
+                && filetype.extent().unsigned_abs().is_multiple_of(unit),
+            Type,
+            "filetype has a hole that is not a whole number of {unit}-byte etypes"
+        );
+    }
+    Ok(())
 }
 
 impl View {
     pub(super) fn bytes() -> View {
         let byte = Datatype::named(Basic::Byte);
-        View {
-            displacement: 0,
-            etype: byte.clone(),
-            filetype: byte.clone(),
-            representation: "native",
-        }
+        View::new(0, byte, byte, Datarep::Native, false).expect("bytes make a view")
     }
 
-    /// Where in the file the first `len` bytes of the stream lie.
-    pub(super) fn layout(&self, len: usize) -> Result<Layout> {
+    fn new(
+        displacement: usize,
+        etype: &Datatype,
+        filetype: &Datatype,
+        datarep: Datarep,
+        may_overlap: bool,
+    ) -> Result<View> {
+        let (unit, pattern) = (datarep.in_file(etype)?, datarep.in_file(filetype)?);
+        // Where nothing is converted only sizes matter, and programs rely on that.
+        let numbers = etype.uniform().filter(|&basic| basic != Basic::Byte && !datarep.is_native());
         ensure!(
-            len == 0 || self.filetype.size() > 0,
+            numbers.zip(filetype.uniform()).is_none_or(|(unit, whole)| unit == whole),
             Type,
-            "the view's filetype is empty, so it holds no data"
+            "filetype is not made of etype"
         );
-        let tiles = len.div_ceil(self.filetype.size().max(1));
-        Ok(self.filetype.layout_of(tiles)?.shifted(self.displacement)?)
+        check_grain(&unit, &pattern)?;
+        check_order("etype", &unit, may_overlap)?;
+        let is_disjoint = check_order("filetype", &pattern, may_overlap)?;
+        let (etype, filetype) = (etype.clone(), filetype.clone());
+        Ok(View { displacement, etype, filetype, datarep, unit, pattern, is_disjoint })
     }
 
-    pub(super) fn bytes_before(&self, offset: usize) -> Result<usize> {
-        offset
-            .checked_mul(self.etype.size())
-            .filter(|&bytes| bytes < isize::MAX as usize)
-            .ok_or_else(Error::overflow)
+    /// The number of etypes in some bytes of the file.
+    pub(super) fn etypes_in(&self, len: usize) -> Result<usize> {
+        let unit = self.unit.size();
+        ensure!(
+            len.is_multiple_of(unit),
+            Type,
+            "the data has {len} bytes, which is not a whole number of {unit}-byte etypes"
+        );
+        Ok(len / unit)
+    }
+
+    /// Where in the file some etypes lie.
+    pub(super) fn extent(&self, etypes: Range<usize>) -> Result<Extent> {
+        if etypes.is_empty() {
+            return Ok(Extent::EMPTY);
+        }
+        let (unit, size) = (self.unit.size(), self.pattern.size());
+        ensure!(size > 0, Type, "the view's filetype is empty, so it holds no data");
+        let beyond = |_| error!(Arg, "offset {} lies beyond the end of any file", etypes.start);
+        let end = etypes.end.checked_mul(unit).ok_or_else(Error::overflow).map_err(beyond)?;
+        let (stream, copies) = (etypes.start * unit..end, end.div_ceil(size));
+        let layout = self.pattern.layout_of(copies);
+        let layout = layout.and_then(|layout| Ok(layout.shifted(self.displacement as isize)?));
+        let copies_are_apart = self.pattern.extent() >= self.pattern.true_extent().1;
+        let ascends = self.is_disjoint && (copies_are_apart || stream.start / size == copies - 1);
+        Ok(Extent { layout: layout.map_err(beyond)?, stream, ascends })
     }
 
     /// Where in the file an etype starts.
-    fn locate(&self, offset: usize) -> Result<usize> {
-        let start = self.bytes_before(offset)?;
-        let run = self.layout(start + 1)?.runs(start..start + 1).next();
-        Ok(run.map_or(0, |run| run.offset as usize))
+    pub(super) fn locate(&self, offset: usize) -> Result<usize> {
+        match self.pattern.size() {
+            0 => Ok(self.displacement),
+            _ => Ok(self.extent(offset..offset + 1)?.offset_of(0)),
+        }
     }
 
     /// The first etype that starts at or beyond a byte of the file.
-    fn first_beyond(&self, end: usize) -> Result<usize> {
-        if self.filetype.size() == 0 {
-            return Ok(0);
-        }
-        let tiles = end.div_ceil(self.filetype.extent().max(1) as usize);
-        let (mut low, mut high) =
-            (0, tiles.saturating_mul(self.filetype.size() / self.etype.size()));
-        while low < high {
-            let middle = low.midpoint(high);
-            (low, high) =
-                if self.locate(middle)? < end { (middle + 1, high) } else { (low, middle) };
-        }
-        Ok(low)
+    pub(super) fn first_beyond(&self, end: usize) -> Result<usize> {
+        let copies = end.div_ceil(self.pattern.extent().max(1) as usize);
+        let etypes = copies.saturating_mul(self.pattern.size() / self.unit.size());
+        Ok(self.extent(0..etypes)?.bytes_before(end).div_ceil(self.unit.size()))
     }
 }
 
 impl File {
-    /// Sets what this rank sees of the file, and moves its pointer to the start.
+    /// Where a new view starts: at `given`, or else where the shared pointer is.
+    fn view_start(&self, given: Option<isize>) -> Result<usize> {
+        let is_sequential = self.0.mode.has(FileMode::Sequential);
+        ensure!(
+            given.is_none() == is_sequential,
+            Arg,
+            "disp must be MPI_DISPLACEMENT_CURRENT if fh was opened with MPI_MODE_SEQUENTIAL, and only then"
+        );
+        match given {
+            Some(displacement) => non_negative("disp", displacement),
+            None => self.current_view().locate(self.0.shared.counter()?.get()),
+        }
+    }
+
+    /// Sets what this rank sees of the file, and moves both pointers to the start. If it fails on any
+    /// rank, all keep their views. No displacement means `MPI_DISPLACEMENT_CURRENT`.
     pub fn set_view(
         &self,
-        displacement: isize,
+        displacement: Option<isize>,
         etype: &Datatype,
         filetype: &Datatype,
         datarep: &str,
+        info: &Info,
     ) -> Result<()> {
-        let check = || {
-            non_negative("disp", displacement)?;
-            let whole = etype.size() > 0 && filetype.size().is_multiple_of(etype.size());
-            ensure!(
-                whole,
-                Type,
-                "filetype must consist of whole etypes, and etype must not be empty"
-            );
-            let forwards = filetype.true_extent().0 >= 0 && filetype.extent() >= 0;
-            ensure!(forwards, Type, "filetype has a negative displacement or extent");
-            let known =
-                ["native", "internal"].into_iter().find(|&name| name.eq_ignore_ascii_case(datarep));
-            known.ok_or_else(|| {
-                crate::error!(
-                    UnsupportedDatarep,
-                    "datarep is \"{datarep}\", but must be \"native\" or \"internal\""
-                )
-            })
+        self.check_no_split()?;
+        let comm = self.quiet_comm();
+        // From here on no rank moves the shared pointer.
+        comm.barrier()?.complete()?;
+        let make = || {
+            let (start, datarep) = (self.view_start(displacement)?, Datarep::named(datarep)?);
+            let view = View::new(start, etype, filetype, datarep, !self.0.mode.can_write())?;
+            let fits = view.pattern.is_dense() || !self.0.disk.is_stream;
+            ensure!(fits, Type, "filetype has holes, but the file has no offsets");
+            Ok(view)
         };
-        let representation = self.0.comm.agree(check())?;
+        let view = comm.agree(make())?;
+        self.check_same("datarep", FxBuildHasher.hash_one(view.datarep.name()))?;
+        self.check_same("the extent of etype in the file", view.unit.extent())?;
+        self.set_hints(info)?;
+        self.place_shared(0)?;
         let mut state = self.0.state.lock();
-        state.view =
-            View { displacement, etype: etype.clone(), filetype: filetype.clone(), representation };
-        state.position = 0;
+        (state.view, state.position) = (Arc::new(view), 0);
         Ok(())
     }
 
-    fn current_view(&self) -> View {
+    pub(super) fn current_view(&self) -> Arc<View> {
         self.0.state.lock().view.clone()
     }
 
     /// The view's displacement, etype, filetype and representation.
-    pub fn view(&self) -> (isize, Datatype, Datatype, String) {
-        let View { displacement, etype, filetype, representation } = self.current_view();
-        (displacement, etype, filetype, representation.to_owned())
+    pub fn view(&self) -> (usize, Datatype, Datatype, String) {
+        let view = self.current_view();
+        let name = view.datarep.name().to_owned();
+        (view.displacement, view.etype.clone(), view.filetype.clone(), name)
     }
 
-    /// The file pointer, in etypes.
-    pub fn position(&self) -> usize {
-        self.0.state.lock().position
-    }
-
-    /// Moves the file pointer.
-    pub fn seek(&self, offset: isize, whence: Whence) -> Result<()> {
-        self.0.mode.check_seekable()?;
-        let origin = match whence {
-            Whence::Set => 0,
-            Whence::Cur => self.position(),
-            Whence::End => self.current_view().first_beyond(self.size()?)?,
-        };
-        self.0.state.lock().position =
-            non_negative("the new position", offset.saturating_add_unsigned(origin))?;
-        Ok(())
+    /// The extent of a datatype in the view's representation.
+    pub fn type_extent(&self, datatype: &Datatype) -> Result<isize> {
+        Ok(self.current_view().datarep.in_file(datatype)?.extent())
     }
 
     /// Where in the file an etype of the view starts.

@@ -1,0 +1,55 @@
+//! Threads on which the layer above works while the application does something else.
+//!
+//! A helper may start operations and wait for them. It makes progress while it waits, but it is not
+//! an application thread: it never opens the gate, nor runs a user's function.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use super::Engine;
+use super::wait::Backoff;
+use crate::error::{Error, ErrorKind, Result};
+
+/// A helper may share a core with the application, so it soon sleeps.
+const SPIN: Duration = Duration::from_micros(50);
+
+thread_local! {
+    pub(super) static IS_HELPER: Cell<bool> = const { Cell::new(false) };
+}
+
+impl Engine {
+    /// Runs `body` on a new helper, which blocks every signal.
+    pub fn spawn_helper(&self, name: &str, body: impl FnOnce() + Send + 'static) -> Result<()> {
+        let thread = weft_shm::spawn_quietly(name, || {
+            IS_HELPER.set(true);
+            body();
+        });
+        let failure =
+            |error| Error::new(ErrorKind::Other, format!("cannot start a thread: {error}"));
+        thread.map(drop).map_err(failure)
+    }
+
+    /// Makes every thread that is in [`Engine::wait_until`] look again.
+    pub fn wake_waiters(&self) {
+        self.bell.ring();
+    }
+
+    /// Has the service thread take over at once, since the caller is about to be busy elsewhere.
+    pub fn hurry(&self) {
+        self.service.demand();
+    }
+
+    #[cold]
+    pub(super) fn block_as_helper(&self, done: &mut dyn FnMut() -> bool) {
+        let mut backoff = Backoff::new(self, SPIN, false);
+        loop {
+            let core = self.lock();
+            let round = core.round(true);
+            core.leave();
+            if done() {
+                return;
+            }
+            backoff.pause(round);
+        }
+    }
+}
