@@ -37,18 +37,14 @@ pub(crate) struct Core {
 }
 
 impl Core {
-    pub(crate) fn new(
-        settings: &'static Settings,
-        node: Node,
-        size: usize,
-        errands: &'static Errands,
-    ) -> Core {
+    pub(crate) fn new(settings: &'static Settings, node: Node, errands: &'static Errands) -> Core {
+        let inbound = RefCell::new(Inbound::new(node.lanes()));
         let staging = node.segment.staging();
         let middle = staging.start.midpoint(staging.end);
         Core {
             settings,
             node,
-            inbound: RefCell::new(Inbound::new(size)),
+            inbound,
             receiving: Receiving::default(),
             tasks: Tasks::default(),
             mail: Mail::default(),

@@ -26,10 +26,12 @@ pub use engine::Engine;
 pub use error::{Error, ErrorKind};
 pub use message::{Envelope, Message, Mode, Pattern};
 pub use mover::Reduction;
+pub use node::{Hold, Identity};
 pub use request::{Outcome, Request, Status};
+pub use weft_pmi::LAUNCH_VARIABLES;
 pub use weft_schedule::Target;
 
-/// A process: its rank in the job.
+/// A process, as this one numbers it: its rank in the job, or a higher number if it is of another job.
 pub type Peer = u32;
 
 /// Whether GPU buffers can be used here. It may be asked at any time, and never initialises CUDA.

@@ -3,13 +3,13 @@
 use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashMap;
-use weft_engine::Peer;
+use weft_engine::{Hold, Peer};
 
 use crate::environment::engine;
-use crate::{Rank, Result, ensure, error};
+use crate::{Rank, Result, Session, ensure, error};
 
-/// How alike two groups or communicators are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How alike two groups or communicators are, from most to least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Comparison {
     /// The same communicator, or groups with the same members in the same order.
     Ident,
@@ -22,27 +22,38 @@ pub enum Comparison {
 }
 
 /// A group.
-#[derive(Clone, Debug)]
+#[derive(Clone, Default)]
 pub struct Group {
     peers: Arc<[Peer]>,
     rank: Option<usize>,
-}
-
-impl FromIterator<Peer> for Group {
-    fn from_iter<I: IntoIterator<Item = Peer>>(peers: I) -> Group {
-        Group::around(engine().rank(), peers)
-    }
+    /// The session that it is derived from, unless that is the world model.
+    session: Option<Session>,
+    _numbers: Hold,
 }
 
 impl Group {
-    pub(crate) fn around(own: Peer, peers: impl IntoIterator<Item = Peer>) -> Group {
-        let peers: Arc<[Peer]> = peers.into_iter().collect();
-        Group { rank: peers.iter().position(|&peer| peer == own), peers }
+    pub(crate) fn new(session: Option<&Session>, peers: impl IntoIterator<Item = Peer>) -> Group {
+        let (engine, peers): (_, Arc<[Peer]>) = (engine(), peers.into_iter().collect());
+        Group {
+            rank: peers.iter().position(|&peer| peer == engine.rank()),
+            session: session.cloned(),
+            _numbers: engine.remember(&peers),
+            peers,
+        }
+    }
+
+    /// Another group of the same session.
+    pub(crate) fn derive(&self, peers: impl IntoIterator<Item = Peer>) -> Group {
+        Group::new(self.session(), peers)
+    }
+
+    pub(crate) fn session(&self) -> Option<&Session> {
+        self.session.as_ref()
     }
 
     /// The group with no members.
     pub fn empty() -> &'static Group {
-        static EMPTY: LazyLock<Group> = LazyLock::new(|| Group::around(0, []));
+        static EMPTY: LazyLock<Group> = LazyLock::new(Group::default);
         &EMPTY
     }
 
@@ -115,17 +126,18 @@ impl Group {
 
     /// These members, then the rest of `other`'s.
     pub fn union(&self, other: &Group) -> Group {
-        self.peers.iter().copied().chain(other.filtered(self, false)).collect()
+        let peers = self.peers.iter().copied().chain(other.filtered(self, false));
+        Group::new(self.session().or(other.session()), peers)
     }
 
     /// The members that are also in `other`.
     pub fn intersection(&self, other: &Group) -> Group {
-        self.filtered(other, true).collect()
+        self.derive(self.filtered(other, true))
     }
 
     /// The members that are not in `other`.
     pub fn difference(&self, other: &Group) -> Group {
-        self.filtered(other, false).collect()
+        self.derive(self.filtered(other, false))
     }
 
     /// The members with the given ranks, in the given order.
@@ -140,7 +152,7 @@ impl Group {
             );
             Ok(self.peers[rank])
         };
-        ranks.iter().map(pick).collect()
+        Ok(self.derive(ranks.iter().map(pick).collect::<Result<Vec<_>>>()?))
     }
 
     /// The members without the given ranks.

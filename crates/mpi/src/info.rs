@@ -1,6 +1,6 @@
 //! Info objects: ordered lists of keys and values.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 
@@ -11,13 +11,10 @@ use crate::{Result, ensure, environment, error};
 pub struct Info(Arc<Mutex<Vec<(String, String)>>>);
 
 impl Info {
-    /// The contents of `MPI_INFO_ENV`: how the process was started, and the size of its job.
+    /// The contents of `MPI_INFO_ENV`: how the process was started. Starting MPI adds to them.
     pub fn of_job() -> Info {
-        let info = Info::of_environment();
-        if let Ok(world) = crate::Comm::world() {
-            info.set("maxprocs", &world.size().to_string());
-        }
-        info
+        static JOB: LazyLock<Info> = LazyLock::new(Info::of_environment);
+        JOB.clone()
     }
 
     /// How the process was started, as far as that is known without MPI running.
@@ -31,6 +28,11 @@ impl Info {
             let arguments = words.collect::<Vec<_>>().join(" ");
             if !arguments.is_empty() {
                 info.set("argv", &arguments);
+            }
+        }
+        for (key, variable) in weft_engine::LAUNCH_VARIABLES {
+            if let Ok(value) = std::env::var(variable) {
+                info.set(key, &value);
             }
         }
         info.set("host", &environment::processor_name());
@@ -69,6 +71,13 @@ impl Info {
         match entries.iter_mut().find(|entry| entry.0 == key) {
             Some(entry) => value.clone_into(&mut entry.1),
             None => entries.push((key.to_owned(), value.to_owned())),
+        }
+    }
+
+    /// Sets the value under a key that has none.
+    pub(crate) fn set_default(&self, key: &str, value: &str) {
+        if self.get(key).is_none() {
+            self.set(key, value);
         }
     }
 

@@ -25,6 +25,7 @@ pub mod memory;
 mod object;
 mod op;
 mod point;
+mod process;
 mod request;
 mod session;
 mod staging;

@@ -79,14 +79,19 @@ impl Client {
         socket.set_nonblocking(false)?;
         let socket = BufReader::new(socket);
         let mut client = Client { socket, rank, size, store: String::new(), limits: Limits::USUAL };
-        // Slurm takes exactly this line, in one write.
-        client.ask("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init")?;
+        client.greet()?;
         let maxes = client.ask("cmd=get_maxes", "maxes")?;
         let usual = Limits::USUAL;
         client.limits.key = count(&maxes, "keylen_max").unwrap_or(usual.key);
         client.limits.value = count(&maxes, "vallen_max").unwrap_or(usual.value);
         client.store = client.ask_for("cmd=get_my_kvsname", "my_kvsname", "kvsname")?;
         Ok(client)
+    }
+
+    /// Tells the launcher that this rank uses MPI. After [`Client::finalize`], not every one listens.
+    pub fn greet(&mut self) -> Result<(), Error> {
+        // Slurm takes exactly this line, in one write.
+        self.ask("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init").map(drop)
     }
 
     /// This process's rank in the job.

@@ -10,3 +10,12 @@ mod wire;
 
 pub use client::{Client, Error};
 pub use server::{Failure, Reply, Server};
+
+/// What a launcher tells a process before it speaks PMI: keys of `MPI_INFO_ENV`, and the variables
+/// that carry them.
+pub const LAUNCH_VARIABLES: [(&str, &str); 4] = [
+    ("maxprocs", "MPIEXEC_MAXPROCS"),
+    ("soft", "MPIEXEC_SOFT"),
+    ("mpi_initial_errhandler", "MPIEXEC_INITIAL_ERRHANDLER"),
+    ("mpi_memory_alloc_kinds", "MPIEXEC_MEMORY_ALLOC_KINDS"),
+];

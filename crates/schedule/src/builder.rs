@@ -1,5 +1,7 @@
 //! Collects an algorithm's steps, drops the idle ones and measures its scratch.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use crate::{Schedule, Slot, Span, Step};
@@ -17,6 +19,27 @@ impl Builder {
     pub(crate) fn new(rank: usize, size: usize) -> Builder {
         assert!(rank < size, "rank {rank} is not one of {size}");
         Builder { rank, size, schedule: Schedule { steps: Vec::with_capacity(8), scratch: 0 } }
+    }
+
+    /// Runs an algorithm on some of the ranks, which it sees numbered from 0: those of `group`, and
+    /// then the `guest`. This rank is one of them.
+    pub(crate) fn among<T>(
+        &mut self,
+        group: Range<usize>,
+        guest: Option<usize>,
+        algorithm: impl FnOnce(&mut Builder) -> T,
+    ) -> T {
+        let rank = if guest == Some(self.rank) { group.len() } else { self.rank - group.start };
+        let mut inner = Builder::new(rank, group.len() + guest.iter().len());
+        let result = algorithm(&mut inner);
+        for mut step in inner.schedule.steps {
+            if let Step::Send { to: peer, .. } | Step::Receive { from: peer, .. } = &mut step {
+                *peer = guest.filter(|_| *peer == group.len()).unwrap_or(group.start + *peer);
+            }
+            self.schedule.steps.push(step);
+        }
+        self.schedule.scratch = self.schedule.scratch.max(inner.schedule.scratch);
+        result
     }
 
     /// The rank `distance` above this one, around the ring.

@@ -25,6 +25,7 @@
 mod allgather;
 mod alltoall;
 mod barrier;
+mod between;
 mod broadcast;
 mod builder;
 mod gather;

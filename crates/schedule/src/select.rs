@@ -10,7 +10,7 @@ use crate::builder::Builder;
 use crate::reduce::{self, Vector};
 use crate::segment::SCRATCH;
 use crate::{Schedule, Shape, Sizes, Span, Target};
-use crate::{allgather, alltoall, barrier, broadcast, gather, neighbors, scan, scatter};
+use crate::{allgather, alltoall, barrier, between, broadcast, gather, neighbors, scan, scatter};
 
 /// Up to here a message costs mostly its latency, so the fewest rounds win over the fewest bytes.
 pub const SHORT: usize = 8 << 10;
@@ -45,11 +45,7 @@ fn select(plan: &mut Builder, shape: &Shape) {
         |block: usize, limit| size > FEW && block <= limit && 2 * block * size <= SCRATCH;
     match *shape {
         Shape::Barrier => barrier::dissemination(plan),
-        Shape::Broadcast { root, len } => match Span::output(len) {
-            data if len > SHORT && size <= FEW => broadcast::flat(plan, root, data),
-            data if len > UNPIPELINED => broadcast::pipelined(plan, root, data),
-            data => broadcast::binomial(plan, root, data),
-        },
+        Shape::Broadcast { root, len } => spread(plan, root, Span::output(len)),
         Shape::Gather { root, len, ref outputs, in_place } => {
             let own = (!in_place).then_some(Span::input(len));
             match *outputs {
@@ -95,6 +91,21 @@ fn select(plan: &mut Builder, shape: &Shape) {
             scan::doubling(plan, Vector::new(len, unit, in_place), exclusive)
         }
         Shape::Neighbors { ref sends, ref receives } => neighbors::direct(plan, sends, receives),
+        Shape::BroadcastBetween { boundary, root, len } => {
+            between::broadcast(plan, boundary, root, Span::output(len))
+        }
+        Shape::ReduceBetween { boundary, ref to, len, unit } => {
+            between::reduce(plan, boundary, to, len, unit)
+        }
+    }
+}
+
+/// A broadcast.
+pub(crate) fn spread(plan: &mut Builder, root: usize, data: Span) {
+    match data.len {
+        len if len > SHORT && plan.size <= FEW => broadcast::flat(plan, root, data),
+        len if len > UNPIPELINED => broadcast::pipelined(plan, root, data),
+        _ => broadcast::binomial(plan, root, data),
     }
 }
 

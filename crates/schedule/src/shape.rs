@@ -132,4 +132,24 @@ pub enum Shape {
         /// The sender and the length of each output.
         receives: Vec<(usize, usize)>,
     },
+    /// The root's output is copied to every rank of the group that the root is not in.
+    BroadcastBetween {
+        /// The first rank of the second group.
+        boundary: usize,
+        /// The rank that has the data.
+        root: usize,
+        /// Its length.
+        len: usize,
+    },
+    /// One group's vectors are combined for the other: both ways, unless there is a root.
+    ReduceBetween {
+        /// The first rank of the second group.
+        boundary: usize,
+        /// Who gets the result. Scattered, it has the lengths for this rank's own group.
+        to: Target,
+        /// The length of a vector.
+        len: usize,
+        /// The length of an element, which no cut may divide.
+        unit: usize,
+    },
 }

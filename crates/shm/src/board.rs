@@ -1,18 +1,50 @@
-//! What the ranks of a node share: cores and GPUs. The first rank's segment holds the board.
+//! What a job's ranks on a node share: their addresses, cores and GPUs. The first rank's segment holds the board.
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use rustix::thread::{CpuSet, sched_getaffinity};
+
+use crate::{Address, MAX_LANES};
 
 /// Enough for eight GPUs cut into seven instances each.
 const SEATS: usize = 64;
 
-/// All zeros is an empty board. What it says steers speed only, never a result.
+/// All zeros is an empty board. What it says of cores and GPUs steers speed only, never a result.
 #[repr(C)]
 pub struct Board {
     cores: [AtomicU64; CpuSet::MAX_CPU / 64],
     seats: [GpuSeat; SEATS],
+    entries: [Entry; MAX_LANES],
+}
+
+/// What one rank tells the others.
+#[repr(C)]
+pub struct Entry {
+    door: [AtomicU64; 4],
+    finished: AtomicBool,
+}
+
+impl Entry {
+    /// Records the rank's door. A barrier lies between this and every [`Entry::door`].
+    pub fn set_door(&self, address: Address) {
+        self.door.iter().zip(address.words()).for_each(|(word, value)| word.store(value, Release));
+    }
+
+    /// The rank's door.
+    pub fn door(&self) -> Address {
+        Address::from_words(self.door.each_ref().map(|word| word.load(Acquire)))
+    }
+
+    /// Records whether the rank may exit.
+    pub fn set_finished(&self, finished: bool) {
+        self.finished.store(finished, Release);
+    }
+
+    /// Whether the rank's exit is in order. Unlike its segment, this can still be reached afterwards.
+    pub fn is_finished(&self) -> bool {
+        self.finished.load(Acquire)
+    }
 }
 
 /// Who uses one GPU.
@@ -26,6 +58,11 @@ pub struct GpuSeat {
 }
 
 impl Board {
+    /// A rank's entry.
+    pub fn entry(&self, rank: u32) -> &Entry {
+        &self.entries[rank as usize]
+    }
+
     /// Adds the cores that this process may run on.
     pub fn add_own_cores(&self) {
         let Ok(allowed) = sched_getaffinity(None) else { return };

@@ -1,4 +1,4 @@
-//! Hands descriptors to the other ranks of the job, and watches their processes.
+//! Hands descriptors to other processes, and watches those.
 //!
 //! This has a thread of its own, which takes no part in moving messages: two ranks that knock at each
 //! other's door at the same time must both get an answer.
@@ -7,11 +7,9 @@ use std::collections::HashMap;
 use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
-use std::{fmt, str::FromStr};
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 use rustix::io::retry_on_intr;
@@ -19,61 +17,24 @@ use rustix::net::{
     self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, sockopt::socket_peercred,
 };
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
-use rustix::process::{PidfdFlags, geteuid, pidfd_open};
-use rustix::rand::{GetRandomFlags, getrandom};
+use rustix::process::{PidfdFlags, pidfd_open};
 
-use crate::{Process, spawn_quietly};
+use crate::address::is_own_user;
+use crate::{Address, Process, spawn_quietly};
 
 /// Descriptors, each with a number that goes with it.
 pub type Parcel = Vec<(OwnedFd, usize)>;
 
-/// Where a door is, and the token that opens it. Only the job's launcher learns the token.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Address {
-    name: u128,
-    token: u128,
-}
-
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:x}-{:x}", self.name, self.token)
-    }
-}
-
-impl FromStr for Address {
-    type Err = io::Error;
-
-    fn from_str(text: &str) -> io::Result<Address> {
-        let hex = |part| u128::from_str_radix(part, 16).ok();
-        text.split_once('-')
-            .and_then(|(name, token)| Some(Address { name: hex(name)?, token: hex(token)? }))
-            .ok_or_else(|| {
-                io::Error::other(format!("\"{text}\" is not the address of a Weft rank"))
-            })
-    }
-}
-
 impl Address {
-    fn random() -> io::Result<Address> {
-        let word = || {
-            let mut bytes = [0; 16];
-            retry_on_intr(|| getrandom(&mut bytes[..], GetRandomFlags::empty()))
-                .map(|_| u128::from_ne_bytes(bytes))
-        };
-        Ok(Address { name: word()?, token: word()? })
-    }
-
-    fn socket(&self) -> io::Result<SocketAddr> {
-        SocketAddr::from_abstract_name(format!("weft-{:x}", self.name))
-    }
-
     /// Gets the parcel that the door's owner has put out under `key`, and tells who that is. The
     /// process is unknown where it lives in another PID namespace.
     pub fn fetch(&self, key: u64) -> io::Result<(Parcel, Option<Process>)> {
-        let stream = UnixStream::connect_addr(&self.socket()?)?;
-        let request = [&self.token.to_ne_bytes()[..], &key.to_ne_bytes()].concat();
-        retry_on_intr(|| net::send(&stream, &request, SendFlags::NOSIGNAL))?;
+        self.fetch_as(&[], key)
+    }
 
+    /// The same for a guest, who shows a `card` of up to 255 bytes and learns its own number there.
+    pub fn fetch_as(&self, card: &[u8], key: u64) -> io::Result<(Parcel, Option<Process>)> {
+        let stream = self.knock(&[&key.to_ne_bytes()[..], &[card.len() as u8], card].concat())?;
         let mut numbers = [0; 8 * Door::MAX_PARCEL];
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(Door::MAX_PARCEL))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
@@ -105,11 +66,13 @@ impl Address {
 }
 
 type OnExit = Box<dyn FnOnce() + Send>;
+type Reception = Box<dyn Fn(&[u8]) -> Option<usize> + Send>;
 
 #[derive(Default)]
 struct Shelf {
     parcels: HashMap<u64, Parcel>,
     to_watch: Vec<(OwnedFd, OnExit)>,
+    reception: Option<Reception>,
     closed: bool,
 }
 
@@ -129,8 +92,7 @@ impl Door {
 
     /// Opens a door, which closes when this is dropped.
     pub fn open() -> io::Result<Door> {
-        let address = Address::random()?;
-        let listener = UnixListener::bind_addr(&address.socket()?)?;
+        let (address, listener) = Address::listen()?;
         let shared = Arc::new(Shared {
             address,
             shelf: Mutex::default(),
@@ -150,6 +112,11 @@ impl Door {
     pub fn offer(&self, key: u64, parcel: Parcel) {
         assert!((1..=Self::MAX_PARCEL).contains(&parcel.len()));
         self.0.shelf().parcels.insert(key, parcel);
+    }
+
+    /// Lets guests in. From a card, `number` gives what goes with the descriptors, or refuses.
+    pub fn receive_guests(&self, number: impl Fn(&[u8]) -> Option<usize> + Send + 'static) {
+        self.0.shelf().reception = Some(Box::new(number));
     }
 
     /// Takes a parcel back, and says how many descriptors it held.
@@ -216,16 +183,21 @@ impl Shared {
     }
 
     fn answer(&self, mut stream: UnixStream) -> Option<()> {
-        socket_peercred(&stream).ok().filter(|peer| peer.uid == geteuid())?;
-        let (mut token, mut key) = ([0; 16], [0; 8]);
+        is_own_user(&stream).then_some(())?;
         stream.set_read_timeout(Some(Duration::from_secs(30))).ok()?;
-        stream.read_exact(&mut token).and_then(|()| stream.read_exact(&mut key)).ok()?;
+        let (mut token, mut key, mut card_len) = ([0; 16], [0; 8], [0]);
+        for part in [&mut token[..], &mut key, &mut card_len] {
+            stream.read_exact(part).ok()?;
+        }
+        let mut card = vec![0; card_len[0].into()];
+        stream.read_exact(&mut card).ok().filter(|()| token == self.address.token())?;
         let shelf = self.shelf();
-        let parcel = shelf.parcels.get(&u64::from_ne_bytes(key));
-        let parcel = parcel.filter(|_| u128::from_ne_bytes(token) == self.address.token)?;
+        let parcel = shelf.parcels.get(&u64::from_ne_bytes(key))?;
+        let guest = if card.is_empty() { None } else { Some(shelf.reception.as_ref()?(&card)?) };
 
         let descriptors: Vec<_> = parcel.iter().map(|(fd, _)| fd.as_fd()).collect();
-        let numbers: Vec<u8> = parcel.iter().flat_map(|(_, number)| number.to_ne_bytes()).collect();
+        let number = |(_, number): &(_, usize)| guest.unwrap_or(*number).to_ne_bytes();
+        let numbers: Vec<u8> = parcel.iter().flat_map(number).collect();
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(Door::MAX_PARCEL))];
         let mut control = SendAncillaryBuffer::new(&mut space);
         control.push(SendAncillaryMessage::ScmRights(&descriptors));

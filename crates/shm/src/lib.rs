@@ -3,6 +3,7 @@
 //! Each rank owns one [`Segment`], which holds all that others write to it. They get its descriptor
 //! at the rank's [`Door`], on first contact. Nothing here has a name in the file system.
 
+mod address;
 mod bell;
 mod board;
 mod claims;
@@ -14,12 +15,13 @@ mod segment;
 mod sync;
 mod thread;
 
+pub use address::Address;
 pub use bell::{Armed, Bell};
-pub use board::{Board, GpuSeat};
+pub use board::{Board, Entry, GpuSeat};
 pub use claims::{Claim, Claims};
-pub use door::{Address, Door, Parcel};
+pub use door::{Door, Parcel};
 pub use memory::Process;
 pub use porter::Porter;
 pub use ring::{Arrival, Consumer, Frame, INLINE, Producer, Ring};
-pub use segment::{Doorbell, Lane, LaneReader, LaneWriter, MAX_FRAME, STAGING, Segment};
+pub use segment::{Doorbell, Lane, LaneReader, LaneWriter, MAX_FRAME, MAX_LANES, STAGING, Segment};
 pub use thread::spawn_quietly;

@@ -1,4 +1,4 @@
-//! A rank's shared memory: a header, staging memory, and a lane from each rank of the node.
+//! A rank's shared memory: a header, staging memory, and a lane for each process that sends to it.
 //!
 //! Only the pages in use take memory, so a lane costs nothing until its rank sends.
 
@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use rustix::fs::{MemfdFlags, fstat, ftruncate, memfd_create};
-use rustix::mm::{MapFlags, ProtFlags, mmap};
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
 
 use crate::{Bell, Board, Claims, Consumer, Porter, Producer, Ring};
 
@@ -22,8 +22,8 @@ pub const MAX_FRAME: usize = BODIES / 2 - 1;
 /// The size of a segment's staging memory.
 pub const STAGING: usize = 8 << 20;
 
-/// The most ranks on a node.
-const MAX_LANES: usize = 4096;
+/// The most lanes in a segment.
+pub const MAX_LANES: usize = 4096;
 /// Staging memory is page-locked on its own, so it starts and ends on a page of any size.
 const HEADER: usize = size_of::<Header>().next_multiple_of(64 << 10);
 
@@ -45,7 +45,7 @@ struct Header {
 /// All that one rank sends to another.
 #[repr(C, align(4096))]
 pub struct Lane {
-    /// The reader polls this lane, so the writer need not press the doorbell. It is never cleared.
+    /// The reader polls this lane, so the writer need not press the doorbell.
     watched: AtomicBool,
     /// The frames.
     pub ring: Ring<CELLS, BODIES>,
@@ -55,6 +55,16 @@ impl Lane {
     /// Promises the writer that the lane is polled from now on.
     pub fn watch(&self) {
         self.watched.store(true, Relaxed);
+    }
+
+    /// Makes it a lane that has never been used.
+    ///
+    /// # Safety
+    /// Its writer and its reader are gone.
+    pub unsafe fn reset(&self) {
+        self.watched.store(false, Relaxed);
+        // SAFETY: nobody else uses the ring, whose state lies in atomics and cells, and zeros are valid.
+        unsafe { ptr::from_ref(&self.ring).cast_mut().write_bytes(0, 1) };
     }
 }
 
@@ -95,7 +105,7 @@ fn bits(mut word: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-/// A mapped segment. It is never unmapped, so what it hands out lives for ever.
+/// A mapped segment. What it hands out lives for ever, or until [`Segment::unmap`].
 #[derive(Clone, Copy)]
 pub struct Segment {
     header: &'static Header,
@@ -108,20 +118,26 @@ impl Segment {
         HEADER + STAGING + lanes * size_of::<Lane>()
     }
 
-    /// A new segment for a node of `lanes` ranks, and the descriptor that the others need.
+    /// A new segment, and the descriptor that the others need.
     pub fn create(lanes: usize) -> io::Result<(Segment, OwnedFd)> {
         if lanes > MAX_LANES {
             return Err(io::Error::other(format!("a node can have at most {MAX_LANES} ranks")));
         }
         let file = memfd_create("weft", MemfdFlags::CLOEXEC)?;
         ftruncate(&file, Self::len(lanes) as u64)?;
-        Ok((Self::map(&file, lanes)?, file))
+        let segment = Self::map(&file, lanes)?;
+        // A core dump would give memory to every page of every lane.
+        let (start, len) = (segment.lanes.as_ptr().cast_mut().cast(), size_of_val(segment.lanes));
+        // SAFETY: this advice changes no contents.
+        let _ = unsafe { madvise(start, len, Advice::LinuxDontDump) };
+        Ok((segment, file))
     }
 
-    /// Maps a segment that was created for as many `lanes`.
+    /// Maps a segment as far as its first `lanes`.
     pub fn map(file: impl AsFd, lanes: usize) -> io::Result<Segment> {
         let len = Self::len(lanes);
-        if fstat(&file)?.st_size as usize != len {
+        let rest = (fstat(&file)?.st_size as usize).checked_sub(len);
+        if !rest.is_some_and(|rest| rest.is_multiple_of(size_of::<Lane>())) {
             return Err(io::Error::other(
                 "its shared memory has another size: it runs another version of Weft",
             ));
@@ -137,6 +153,16 @@ impl Segment {
                 lanes: std::slice::from_raw_parts(base.byte_add(HEADER + STAGING).cast(), lanes),
             })
         }
+    }
+
+    /// Undoes [`Segment::map`].
+    ///
+    /// # Safety
+    /// Nothing that this mapping has handed out is used again, nor any copy of it.
+    pub unsafe fn unmap(self) {
+        let start = ptr::from_ref(self.header).cast_mut().cast();
+        // SAFETY: the caller's promise. It fails only for a range that is not a mapping.
+        let _ = unsafe { munmap(start, Self::len(self.lanes.len())) };
     }
 
     /// What the owner's threads sleep on.
@@ -166,7 +192,7 @@ impl Segment {
         &self.header.board
     }
 
-    /// The lane that rank `index` of the node writes to.
+    /// The lane of the process that the owner knows by the number `index`.
     #[inline]
     pub fn lane(&self, index: usize) -> &'static Lane {
         &self.lanes[index]
@@ -177,9 +203,9 @@ impl Segment {
         self.staging..self.staging + STAGING
     }
 
-    /// Records that the owner may exit from now on.
-    pub fn mark_finished(&self) {
-        self.header.finished.store(true, Release);
+    /// Records whether the owner may exit.
+    pub fn set_finished(&self, finished: bool) {
+        self.header.finished.store(finished, Release);
     }
 
     /// Whether the owner's exit is in order.

@@ -54,6 +54,17 @@ fn a_door_refuses_a_wrong_token_and_a_withdrawn_key() {
 }
 
 #[test]
+fn a_guest_learns_its_number_or_is_refused() {
+    let door = Door::open().unwrap();
+    door.offer(0, vec![(Segment::create(1).unwrap().1, 0)]);
+    assert!(door.address().fetch_as(b"known", 0).is_err());
+    door.receive_guests(|card| (card == b"known").then_some(7));
+    assert_eq!(door.address().fetch_as(b"known", 0).unwrap().0[0].1, 7);
+    assert!(door.address().fetch_as(b"other", 0).is_err());
+    assert!(!door.address().is_deserted());
+}
+
+#[test]
 fn a_segment_of_another_size_is_refused() {
     let (_, file) = Segment::create(2).unwrap();
     assert!(Segment::map(&file, 3).is_err());

@@ -111,6 +111,8 @@ struct Cell {
 /* A call's test opens the buffers, says what the output starts with and must end with, loads, calls MPI,
    and verifies. Unit u of a rank's input always holds that rank's data for u. */
 void open_buffers(Cell *cell, size_t in_units, size_t out_units);
+/* The same for a reduction, whose operation it gives. In place, the input is the start of the output. */
+MPI_Op open_operands(Cell *cell, int in_units, int out_units, bool in_place);
 void preload(Cell *cell, int at, int count, int from);
 void expect(Cell *cell, int at, int count, int source, int from);
 void expect_fold(Cell *cell, int at, int count, int first, int last, int from);

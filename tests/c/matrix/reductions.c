@@ -19,8 +19,7 @@ static void fold_items(void *left, void *right, int *count, MPI_Datatype *type) 
     }
 }
 
-/* In place, the input is the first `in_units` of the output. */
-static MPI_Op open_operands(Cell *c, int in_units, int out_units, bool in_place) {
+MPI_Op open_operands(Cell *c, int in_units, int out_units, bool in_place) {
     open_buffers(c, in_place ? 0 : in_units, in_place ? in_units : out_units);
     if (in_place) preload(c, 0, in_units, 0);
     if (user_op == MPI_OP_NULL) MPI_Op_create(fold_items, 0, &user_op);

@@ -61,6 +61,20 @@ pub enum Collective {
         sends: Vec<(usize, Buffer)>,
         receives: Vec<(usize, Buffer)>,
     },
+    /// The team is two groups, of which the second starts at `boundary`. The root's gets nothing.
+    BroadcastBetween {
+        boundary: usize,
+        root: usize,
+        buffer: Buffer,
+    },
+    /// Each such group's inputs are combined for the other. A root has an empty input.
+    ReduceBetween {
+        boundary: usize,
+        to: Target,
+        input: Buffer,
+        output: Buffer,
+        reduction: Reduction,
+    },
 }
 
 pub(crate) type Slots = SmallVec<[Buffer; 1]>;
@@ -178,6 +192,15 @@ impl Call {
                 let ((sends, inputs), (receives, outputs)) = (ends(sends), ends(receives));
                 call(Shape::Neighbors { sends, receives }, inputs, outputs)
             }
+            Collective::BroadcastBetween { boundary, root, buffer } => {
+                let shape = Shape::BroadcastBetween { boundary, root, len: buffer.len() };
+                call(shape, Slots::new(), [buffer].into())
+            }
+            Collective::ReduceBetween { boundary, to, input, output, reduction } => {
+                let (len, unit) = (input.len().max(output.len()), reduction.unit());
+                let shape = Shape::ReduceBetween { boundary, to, len, unit };
+                Call { reduction: Some(reduction), ..call(shape, [input].into(), [output].into()) }
+            }
         }
     }
 
@@ -200,7 +223,7 @@ impl Call {
     /// Whether the outputs hold data at the start.
     pub(super) fn reads_outputs(&self, rank: usize) -> bool {
         match self.shape {
-            Shape::Broadcast { root, .. } => root == rank,
+            Shape::Broadcast { root, .. } | Shape::BroadcastBetween { root, .. } => root == rank,
             _ => {
                 self.inputs.is_empty()
                     && !matches!(self.shape, Shape::Scatter { .. } | Shape::Neighbors { .. })

@@ -48,6 +48,16 @@ impl Team {
         })
     }
 
+    /// This process's rank in it.
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    /// The number of processes.
+    pub fn size(&self) -> usize {
+        self.peers.len()
+    }
+
     #[inline]
     pub(crate) fn peer(&self, rank: usize) -> Peer {
         self.peers[rank]

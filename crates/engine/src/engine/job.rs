@@ -6,7 +6,7 @@ use super::{Confined, Engine, Service};
 use crate::core::Core;
 use crate::error::Result;
 use crate::node::{Launcher, Node};
-use crate::{Collective, Peer, Team, settings};
+use crate::{Collective, Hold, Identity, Peer, Team, settings};
 
 /// The context of the barriers at the end. No communicator gets as far as this.
 const FAREWELL: u64 = (1 << 63) - 1;
@@ -20,7 +20,7 @@ impl Engine {
         let (bell, crowded) = (node.segment.bell(), launcher.size > node.board().cores());
         let service = Service::new(node.segment.porter());
         let errands = &*Box::leak(Box::default());
-        let core = Box::leak(Box::new(Core::new(settings, node, launcher.size, errands)));
+        let core = Box::leak(Box::new(Core::new(settings, node, errands)));
         let engine: &'static Engine = Box::leak(Box::new(Engine {
             core: Mutex::new(Confined(core)),
             launcher,
@@ -38,21 +38,26 @@ impl Engine {
         Ok(engine)
     }
 
-    /// Leaves the job, once every rank has come here. Sends whose requests were dropped are
-    /// delivered first, since their receivers come only when they have them.
-    pub fn finish(&self) -> Result<()> {
+    /// Waits until every rank of the job has come to do the same.
+    pub fn rally(&self) -> Result<()> {
         let everyone =
             Team::new(FAREWELL, self.rank() as usize, (0..self.size() as Peer).collect());
-        let barrier = || {
-            self.wait(self.collective(&everyone, everyone.next_turn(), Collective::Barrier))
-                .into_result()
-        };
-        barrier()?;
+        let barrier = self.collective(&everyone, everyone.next_turn(), Collective::Barrier);
+        self.wait(barrier).into_result().map(drop)
+    }
+
+    /// Lets go of what other processes own, before [`Engine::finish`].
+    pub fn withdraw(&self) {
         self.ask(|core| {
-            core.node.segment.mark_finished();
+            core.node.set_finished(true);
             core.close_mappings();
         });
-        barrier()?;
+    }
+
+    /// Gets ready for the process to exit. Sends whose requests were dropped are delivered first,
+    /// unless nobody is left to receive them.
+    pub fn finish(&self) -> Result<()> {
+        self.wait_until(|| self.ask(|core| core.tasks.is_empty() || core.node.all_are_finished()));
         self.service.stop();
         self.bell.ring();
         let core = self.lock();
@@ -61,9 +66,17 @@ impl Engine {
             let text = core.report.text(self.rank());
             eprint!("{text}");
         }
-        // Until all are here, one may yet knock at this rank's door.
-        self.launcher.barrier()?;
         self.launcher.finalize()
+    }
+
+    /// Undoes [`Engine::withdraw`] and [`Engine::finish`], whatever the other ranks do.
+    pub fn resume(&'static self) -> Result<()> {
+        self.launcher.resume();
+        self.visit(|core| {
+            core.node.set_finished(false);
+            core.start_gpu();
+        });
+        self.start_service()
     }
 
     /// Ends the whole job with this exit status.
@@ -93,8 +106,42 @@ impl Engine {
         self.launcher.universe_size
     }
 
-    /// Whether `peer` is on this node. Shared memory is the only transport, so every rank is.
-    pub fn shares_node(&self, peer: Peer) -> bool {
-        (peer as usize) < self.size()
+    /// What the launcher, or the job that spawned this one, has left under `key`.
+    pub fn launcher_says(&self, key: &str) -> Option<String> {
+        self.launcher.get(key).ok()
+    }
+
+    /// Whether `peer` is on this node. Shared memory is the only transport, so every one is.
+    pub fn shares_node(&self, _peer: Peer) -> bool {
+        true
+    }
+
+    /// What other processes know `peer` by.
+    pub fn identity(&self, peer: Peer) -> Identity {
+        self.ask(move |core| core.node.identity(peer))
+    }
+
+    /// This process's numbers for some others, which last as long as the hold.
+    pub fn meet(&self, identities: Vec<Identity>) -> Result<(Vec<Peer>, Hold)> {
+        self.ask(move |core| core.meet(&identities))
+    }
+
+    /// Makes the numbers of `peers` last as long as the hold.
+    pub fn remember(&self, peers: &[Peer]) -> Hold {
+        self.hold(peers, false)
+    }
+
+    /// While the hold lasts, the death of any of `peers` ends this job.
+    pub fn depend_on(&self, peers: &[Peer]) -> Hold {
+        self.hold(peers, true)
+    }
+
+    fn hold(&self, peers: &[Peer], connects: bool) -> Hold {
+        let guests =
+            Vec::from_iter(peers.iter().copied().filter(|&peer| peer as usize >= self.size()));
+        if guests.is_empty() {
+            return Hold::default();
+        }
+        self.ask(move |core| core.node.hold(&guests, connects))
     }
 }

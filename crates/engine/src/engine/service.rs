@@ -87,6 +87,7 @@ impl Service {
 
 impl Engine {
     pub(super) fn start_service(&'static self) -> Result<()> {
+        self.service.stopping.store(false, SeqCst);
         let body = || {
             if catch_unwind(AssertUnwindSafe(|| self.look_after())).is_err() {
                 self.launcher.fail(&Error::new(

@@ -81,8 +81,12 @@ impl Gpu {
 
     /// Lets go of what outlives a destroyed context.
     pub(super) fn abandon(&self) {
-        self.seat.inspect(|seat| seat.leave());
+        self.leave_seat();
         self.imports.borrow_mut().abandon();
+    }
+
+    pub(super) fn leave_seat(&self) {
+        self.seat.inspect(|seat| seat.leave());
     }
 
     pub(crate) fn uuid(&self) -> Uuid {

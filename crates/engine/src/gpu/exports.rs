@@ -24,6 +24,8 @@ const MAX_DESCRIPTORS: usize = 256;
 /// A buffer in a rank's exported GPU memory.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Remote {
+    /// Only the ranks of this job know whom `owner` stands for.
+    pub(super) job: u64,
     pub(super) owner: Peer,
     /// The owner never uses a number twice, so this is safe to cache by where an address is not.
     pub(super) export: u64,
@@ -122,6 +124,7 @@ impl Core {
         let export = self.export_range(gpu, allocation, buffer.span())?;
         let entry = &self.gpus.exports.borrow().entries[&export];
         Some(Remote {
+            job: self.node.job,
             owner: self.node.rank,
             export,
             device: gpu.uuid(),
@@ -222,7 +225,9 @@ impl Core {
     }
 
     pub(super) fn withdraw_exports(&self) {
-        for export in self.gpus.exports.take().entries.into_keys() {
+        let Exports { entries, issued, .. } = self.gpus.exports.take();
+        self.gpus.exports.borrow_mut().issued = issued;
+        for export in entries.into_keys() {
             self.node.door.withdraw(export);
         }
     }

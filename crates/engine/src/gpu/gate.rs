@@ -146,7 +146,7 @@ impl Core {
             gpu.kernels.take().into_iter().for_each(|kernels| kernels.unload(&gpu.context, gate));
             gpu.context.release(gate);
         });
-        self.gpus.all.take();
+        self.gpus.all.take().iter().for_each(|gpu| gpu.leave_seat());
         self.withdraw_exports();
     }
 }

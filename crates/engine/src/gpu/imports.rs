@@ -67,7 +67,9 @@ impl Core {
     /// `remote` as a buffer that `gpu` can use.
     pub(super) fn import(&'static self, gpu: &Gpu, remote: &Remote) -> Result<Buffer, Failure> {
         let context = Some(gpu.context.id());
-        if remote.owner == self.node.rank {
+        if remote.job != self.node.job {
+            return Err(Failure::unavailable("GPU memory is not mapped between jobs"));
+        } else if remote.owner == self.node.rank {
             let own = self.exported(remote.export).filter(|own| {
                 own.device == gpu.context.device()
                     && (own.context.is_none() || own.context == context)

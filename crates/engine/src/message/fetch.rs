@@ -110,6 +110,10 @@ impl Core {
         else {
             return facts;
         };
+        if self.node.is_guest(peer) {
+            self.report.explain("GPU memory is not mapped between jobs");
+            return facts;
+        }
         facts.reachable = gpu.reaches(*device);
         facts.time_sliced = gpu.uuid() == *device && gpu.is_time_sliced();
         facts.source = Memory::Gpu { exported: exported.is_some(), has_kernels: *has_kernels };

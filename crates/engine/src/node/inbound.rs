@@ -21,6 +21,12 @@ impl Inbound {
         Inbound { readers: (0..size).map(|_| None).collect(), watched: Vec::new() }
     }
 
+    /// Stops reading a lane, so that it can start anew.
+    pub(super) fn forget(&mut self, peer: Peer) {
+        self.readers[peer as usize] = None;
+        self.watched.retain(|&other| other != peer);
+    }
+
     /// What will tell of `peer`'s next frame, unless it has never sent one.
     #[inline(always)]
     pub(crate) fn arrival(&self, peer: Peer) -> Option<Arrival<'static>> {

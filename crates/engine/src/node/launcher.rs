@@ -14,31 +14,31 @@ pub(crate) struct Launcher {
     pub size: usize,
     pub appnum: Option<usize>,
     pub universe_size: Option<usize>,
-    client: Option<Mutex<Client>>,
+    client: Mutex<Option<Client>>,
 }
 
 impl Launcher {
     pub(crate) fn contact() -> Result<Launcher> {
         let Some(mut client) = Client::from_env()? else {
-            return Ok(Launcher {
-                rank: 0,
-                size: 1,
-                appnum: None,
-                universe_size: None,
-                client: None,
-            });
+            let universe_size = std::thread::available_parallelism().ok().map(usize::from);
+            let client = Mutex::default();
+            return Ok(Launcher { rank: 0, size: 1, appnum: None, universe_size, client });
         };
         Ok(Launcher {
             rank: client.rank() as Peer,
             size: client.size(),
             appnum: client.appnum()?,
             universe_size: client.universe_size()?,
-            client: Some(Mutex::new(client)),
+            client: Mutex::new(Some(client)),
         })
     }
 
+    pub(crate) fn exists(&self) -> bool {
+        self.client.lock().is_some()
+    }
+
     fn ask(&self, request: impl FnOnce(&mut Client) -> Result<(), weft_pmi::Error>) -> Result<()> {
-        Ok(self.client.as_ref().map_or(Ok(()), |client| request(&mut client.lock()))?)
+        Ok(self.client.lock().as_mut().map_or(Ok(()), request)?)
     }
 
     pub(crate) fn put(&self, key: &str, value: &str) -> Result<()> {
@@ -53,20 +53,23 @@ impl Launcher {
         self.ask(Client::finalize)
     }
 
+    /// Undoes [`Launcher::finalize`]. A launcher that has hung up since is done without.
+    pub(crate) fn resume(&self) {
+        self.client.lock().take_if(|client| client.greet().is_err());
+    }
+
     pub(crate) fn get(&self, key: &str) -> Result<String> {
-        let client = self
-            .client
-            .as_ref()
-            .ok_or_else(|| Error::new(ErrorKind::Launch, "there is no launcher"))?;
-        Ok(client.lock().get(key)?)
+        match &mut *self.client.lock() {
+            Some(client) => Ok(client.get(key)?),
+            None => Err(Error::new(ErrorKind::Launch, "there is no launcher")),
+        }
     }
 
     /// Ends the job. No exit handler runs, since one could wait for the GPU or for another rank.
     pub(crate) fn abort(&self, code: i32) -> ! {
         // SAFETY: a null stream flushes all of the C library's.
         unsafe { libc::fflush(std::ptr::null_mut()) };
-        if let Some(mut client) =
-            self.client.as_ref().and_then(|client| client.try_lock_for(Duration::from_secs(1)))
+        if let Some(Some(client)) = self.client.try_lock_for(Duration::from_secs(1)).as_deref_mut()
         {
             client.abort(code);
         }

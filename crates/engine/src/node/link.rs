@@ -7,7 +7,6 @@ use std::task::Poll;
 
 use weft_shm::{Address, Lane, LaneWriter, Process, Segment};
 
-use crate::Peer;
 use crate::task::{TaskId, Tasks};
 
 /// How much of this rank's eager payload a peer may hold unmatched. Beyond it only envelopes travel.
@@ -20,7 +19,8 @@ pub(crate) struct Link {
     pub process: Cell<Option<Process>>,
     /// This rank's offers that the peer has not finished with.
     pub offers: Cell<usize>,
-    own_rank: usize,
+    /// The number by which the peer knows this process.
+    index: usize,
     lane: &'static Lane,
     writer: RefCell<LaneWriter>,
     /// Sends that could not go at once, oldest first, each with its task once that waits for its turn.
@@ -36,18 +36,18 @@ pub(crate) struct Place<'a> {
 
 impl Link {
     pub(super) fn new(
-        own_rank: Peer,
+        index: usize,
         segment: Segment,
         address: Address,
         process: Option<Process>,
     ) -> Link {
-        let lane = segment.lane(own_rank as usize);
+        let lane = segment.lane(index);
         Link {
             segment,
             address,
             process: Cell::new(process),
             offers: Cell::new(0),
-            own_rank: own_rank as usize,
+            index,
             lane,
             // SAFETY: the lane is this rank's, which makes one link to each peer.
             writer: RefCell::new(unsafe { LaneWriter::new(&lane.ring) }),
@@ -67,7 +67,7 @@ impl Link {
     ) -> bool {
         let pushed = self.writer.borrow_mut().push(kind, head, len, fill);
         if pushed {
-            self.segment.doorbell().press(self.lane, self.own_rank);
+            self.segment.doorbell().press(self.lane, self.index);
             self.segment.bell().ring();
         }
         pushed

@@ -1,5 +1,6 @@
 //! Collective communication.
 
+mod between;
 mod movement;
 mod neighbor;
 mod reduce;
@@ -12,7 +13,18 @@ pub use reduce::{Operands, Scan};
 
 use crate::environment::engine;
 use crate::request::State;
-use crate::{Comm, Data, Error, Id, Request, Result, Work, ensure};
+use crate::{Comm, Data, Error, Id, Request, Result, Work, error};
+
+/// A collective's root as a program gives it. The call that takes it checks it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Root {
+    /// This rank, of the remote group if there is one.
+    At(i32),
+    /// `MPI_ROOT`.
+    Here,
+    /// `MPI_PROC_NULL`: another process of the local group.
+    Null,
+}
 
 /// One buffer for each of a number of peers.
 pub enum Parts {
@@ -72,7 +84,23 @@ impl<F: Fn() -> Result<weft_engine::Collective> + Send + Sync + 'static> Describ
 pub struct Collective<'a, F> {
     owner: Id,
     team: &'a Arc<Team>,
-    describe: F,
+    describe: Description<F>,
+}
+
+/// Boxing what happens between groups lets a call's two meanings share one type.
+enum Description<F> {
+    Within(F),
+    Between(Box<dyn Describe>),
+}
+
+impl<F: Describe> Description<F> {
+    #[inline(always)]
+    fn get(&self) -> Result<weft_engine::Collective> {
+        match self {
+            Description::Within(describe) => describe(),
+            Description::Between(describe) => describe(),
+        }
+    }
 }
 
 fn post(team: &Arc<Team>, turn: Turn, collective: weft_engine::Collective) -> Work {
@@ -83,13 +111,13 @@ impl<F: Describe> Collective<'_, F> {
     /// Runs it to its end.
     #[inline(always)]
     pub fn complete(self) -> Result<()> {
-        let collective = (self.describe)()?;
+        let collective = self.describe.get()?;
         Ok(engine().run_collective(self.team, self.team.next_turn(), collective)?)
     }
 
     /// Begins it.
     pub fn start(self) -> Result<Request> {
-        let collective = (self.describe)()?;
+        let collective = self.describe.get()?;
         Ok(Request::new(Some(self.owner), post(self.team, self.team.next_turn(), collective)))
     }
 
@@ -97,24 +125,30 @@ impl<F: Describe> Collective<'_, F> {
     pub fn persist(self) -> Request {
         let (team, turn, describe) =
             (self.team.clone(), self.team.persistent_turn(), self.describe);
-        Request::persistent(self.owner, Box::new(move || Ok(post(&team, turn, describe()?))))
+        Request::persistent(self.owner, Box::new(move || Ok(post(&team, turn, describe.get()?))))
     }
 }
 
 impl Comm {
     #[inline(always)]
     fn collective<F: Describe>(&self, describe: F) -> Result<Collective<'_, F>> {
+        let describe = Description::Within(describe);
         Ok(Collective { owner: self.id(), team: &self.channel()?.team, describe })
     }
 
+    /// Checks a root that must be a rank.
     #[inline]
-    fn root(&self, root: i32) -> Result<usize> {
-        let size = self.size();
-        ensure!(
-            (root as usize) < size,
-            Root,
-            "root is {root}, but must be at least 0 and below {size}"
-        );
-        Ok(root as usize)
+    pub(crate) fn root(&self, root: Root) -> Result<usize> {
+        let size = self.partners().size();
+        match root {
+            Root::At(root) if (root as usize) < size => Ok(root as usize),
+            Root::At(root) => {
+                Err(error!(Root, "root is {root}, but must be at least 0 and below {size}"))
+            }
+            Root::Here | Root::Null => Err(error!(
+                Root,
+                "root is MPI_ROOT or MPI_PROC_NULL, which only an intercommunicator takes"
+            )),
+        }
     }
 }

@@ -1,8 +1,10 @@
 //! The collectives that move data without combining it.
+//!
+//! A buffer that comes as a `Result` is not significant everywhere, and its error counts only where it is.
 
 use weft_engine::Collective as Plan;
 
-use super::{Blocks, Collective, Describe, Parts, optional};
+use super::{Blocks, Collective, Describe, Parts, Root, optional};
 use crate::{Comm, Data, Result, ensure};
 
 /// Fails if the block that a rank would send to itself is also where it would arrive, or is too long.
@@ -29,8 +31,15 @@ impl Comm {
 
     /// A broadcast from `root`.
     #[inline(always)]
-    pub fn broadcast(&self, data: Data, root: i32) -> Result<Collective<'_, impl Describe>> {
-        let root = self.root(root)?;
+    pub fn broadcast(
+        &self,
+        data: Result<Data>,
+        root: Root,
+    ) -> Result<Collective<'_, impl Describe>> {
+        if self.is_inter() {
+            return self.broadcast_between(data, root);
+        }
+        let (root, data) = (self.root(root)?, data?);
         self.collective(move || Ok(Plan::Broadcast { root, buffer: data.buffer()? }))
     }
 
@@ -49,11 +58,14 @@ impl Comm {
     /// A gather to `root`, whose input may be in place.
     pub fn gather(
         &self,
-        input: Option<Data>,
+        input: Option<Result<Data>>,
         outputs: impl Blocks,
-        root: i32,
+        root: Root,
     ) -> Result<Collective<'_, impl Describe>> {
-        let root = self.root(root)?;
+        if self.is_inter() {
+            return self.gather_between(input, &outputs, root);
+        }
+        let (root, input) = (self.root(root)?, input.transpose()?);
         let (outputs, peers) = self.rooted(&input, outputs, root)?;
         if let Some(input) = input.as_ref().filter(|_| peers > 0) {
             check_own_block(input, &outputs.get(root)?)?;
@@ -67,10 +79,13 @@ impl Comm {
     pub fn scatter(
         &self,
         inputs: impl Blocks,
-        output: Option<Data>,
-        root: i32,
+        output: Option<Result<Data>>,
+        root: Root,
     ) -> Result<Collective<'_, impl Describe>> {
-        let root = self.root(root)?;
+        if self.is_inter() {
+            return self.scatter_between(&inputs, output, root);
+        }
+        let (root, output) = (self.root(root)?, output.transpose()?);
         let (inputs, peers) = self.rooted(&output, inputs, root)?;
         if let Some(output) = output.as_ref().filter(|_| peers > 0) {
             check_own_block(&inputs.get(root)?, output)?;
@@ -87,6 +102,9 @@ impl Comm {
         input: Option<Data>,
         outputs: impl Blocks,
     ) -> Result<Collective<'_, impl Describe>> {
+        if self.is_inter() {
+            return self.allgather_between(input, outputs(self.partners().size())?);
+        }
         let peers = self.size();
         let outputs = outputs(peers)?;
         if let Some(input) = &input {
@@ -104,8 +122,11 @@ impl Comm {
         inputs: Option<impl Blocks>,
         outputs: impl Blocks,
     ) -> Result<Collective<'_, impl Describe>> {
-        let peers = self.size();
+        let peers = self.partners().size();
         let (inputs, outputs) = (inputs.map(|inputs| inputs(peers)).transpose()?, outputs(peers)?);
+        if self.is_inter() {
+            return self.alltoall_between(inputs, outputs);
+        }
         if let Some(inputs) = &inputs {
             check_own_block(&inputs.get(self.rank())?, &outputs.get(self.rank())?)?;
         }

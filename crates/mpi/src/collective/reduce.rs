@@ -2,7 +2,7 @@
 
 use weft_engine::{Collective as Plan, Target};
 
-use super::{Collective, Describe, optional};
+use super::{Collective, Describe, Root, optional};
 use crate::{Address, Comm, Data, Datatype, Error, Op, Result, error};
 
 /// The two buffers of a reduction. `None` is `MPI_IN_PLACE`.
@@ -49,6 +49,9 @@ impl Comm {
         op: &Op,
     ) -> Result<Collective<'_, impl Describe + use<>>> {
         let reduction = op.reduction(&output.datatype)?;
+        if self.is_inter() {
+            return self.reduce_between(to, (input, output), reduction);
+        }
         self.collective(
             #[inline(always)]
             move || {
@@ -69,11 +72,14 @@ impl Comm {
         &self,
         operands: Operands,
         count: usize,
-        datatype: &Datatype,
+        datatype: Result<&Datatype>,
         op: &Op,
-        root: i32,
+        root: Root,
     ) -> Result<Collective<'_, impl Describe + use<>>> {
-        let root = self.root(root)?;
+        if self.is_inter() {
+            return self.reduce_to_root_between(operands, count, datatype, op, root);
+        }
+        let (root, datatype) = (self.root(root)?, datatype?);
         let data = if root == self.rank() {
             operands.data(count, count, datatype)?
         } else {
@@ -135,6 +141,7 @@ impl Comm {
         op: &Op,
         scan: Scan,
     ) -> Result<Collective<'_, impl Describe + use<>>> {
+        self.require_intra()?;
         let exclusive = scan == Scan::Exclusive;
         // The first rank of an exclusive scan has no result, so its recvbuf may be anything but its sendbuf.
         let unused = exclusive && self.rank() == 0 && operands.input.is_some();

@@ -1,14 +1,16 @@
 //! Making communicators from communicators.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::ops::Range;
 use std::sync::Arc;
 
 use weft_engine::{Collective, Envelope, Mode, Pattern};
 
-use super::Context;
-use crate::environment::engine;
+use super::{Context, Side};
+use crate::environment::{engine, identity};
 use crate::point::send_tag;
 use crate::request::Task;
+use crate::session::process_set;
 use crate::staging::{Staging, lend};
 use crate::topology::Topology;
 use crate::{
@@ -50,17 +52,18 @@ impl Task for Duplication {
     }
 }
 
-/// Sends a new context from a group's first member to the others, down a binary tree. Sources are ranks
-/// in the job, which are the same in every group that may be forming at once.
+/// Sends a new context from a group's first member to the others, down a binary tree. Sources are
+/// badges, which are the same in every group that may be forming at once.
 fn agree_on_context(group: &Group, over: Context, tag: u32) -> Result<Option<Context>> {
     let Some(rank) = group.rank() else { return Ok(None) };
     let (peers, context, mut word) = (group.peers(), over.private(), [Context::fresh().0]);
     if rank > 0 {
-        let pattern = Pattern { context, source: Some(peers[(rank - 1) / 2]), tag: Some(tag) };
+        let source = Some(engine().identity(peers[(rank - 1) / 2]).badge());
+        let pattern = Pattern { context, source, tag: Some(tag) };
         lend::<u8, _>(&[], &mut word, |engine, _, word| engine.receive(word, pattern))?;
     }
     for &child in peers.iter().skip(2 * rank + 1).take(2) {
-        let envelope = Envelope { context, source: peers[rank], tag };
+        let envelope = Envelope { context, source: identity().badge(), tag };
         lend::<_, u8>(&word, &mut [], |engine, word, _| {
             engine.send(word, child, envelope, Mode::Standard)
         })?;
@@ -68,18 +71,29 @@ fn agree_on_context(group: &Group, over: Context, tag: u32) -> Result<Option<Con
     Ok(Some(Context(word[0])))
 }
 
+/// Calls that overlap have different labels, and 31 bits of hash keep them apart.
+pub(super) fn tag_for(label: &str) -> u32 {
+    (BuildHasherDefault::<DefaultHasher>::new().hash_one(label) >> 33) as u32
+}
+
 impl Comm {
-    fn child(&self, group: Group, topology: Option<Arc<Topology>>, context: Context) -> Comm {
-        let child = Comm::new(group, topology, self.handler().get());
+    pub(super) fn child(
+        &self,
+        (group, remote): (Group, Option<(Group, Side)>),
+        topology: Option<Topology>,
+        context: Context,
+    ) -> Comm {
+        let child = Comm::new(group, remote, topology.map(Arc::new), self.handler().get());
         child.open(context);
         child
     }
 
     /// A communicator over the first `size` ranks, with a topology and no attributes.
     pub(crate) fn prefix(&self, size: usize, topology: Option<Topology>) -> Result<Option<Comm>> {
+        self.require_intra()?;
         let context = Context(self.follow(Context::fresh().0)?);
-        let group = || self.group().peers()[..size].iter().copied().collect();
-        Ok((self.rank() < size).then(|| self.child(group(), topology.map(Arc::new), context)))
+        let group = || self.group().derive(self.group().peers()[..size].iter().copied());
+        Ok((self.rank() < size).then(|| self.child((group(), None), topology, context)))
     }
 
     /// A communicator over the same ranks, with a topology and no attributes.
@@ -90,7 +104,9 @@ impl Comm {
     /// Starts a duplication. The duplicate can be used once the request is complete.
     pub fn start_duplicate(&self, hints: Info) -> Result<(Comm, Request)> {
         let team = &self.channel()?.team;
-        let comm = Comm::new(self.group().clone(), self.0.topology.clone(), self.handler().get());
+        let remote = self.0.side.map(|side| (self.partners().clone(), side));
+        let comm =
+            Comm::new(self.group().clone(), remote, self.0.topology.clone(), self.handler().get());
         comm.set_hints(&hints);
         let context = Staging::new(size_of::<u64>())?;
         // SAFETY: the staging is one aligned word, which no operation uses yet.
@@ -116,18 +132,22 @@ impl Comm {
     /// A communicator over `group`. Every rank calls, and their groups are equal or disjoint.
     pub fn create(&self, group: &Group) -> Result<Option<Comm>> {
         self.check_subgroup(group)?;
+        if self.is_inter() {
+            return self.split(group.rank().map(|_| 0), group.rank().unwrap_or(0) as i32);
+        }
         let contexts = self.share(Context::fresh().0)?;
         Ok(group.rank().map(|_| {
             let leader = self.group().ranks()[&group.peers()[0]];
-            self.child(group.clone(), None, Context(contexts[leader]))
+            self.child((group.clone(), None), None, Context(contexts[leader]))
         }))
     }
 
     /// A communicator over `group`. Only its members call.
     pub fn create_group(&self, group: &Group, tag: Tag) -> Result<Option<Comm>> {
+        self.require_intra()?;
         self.check_subgroup(group)?;
         let context = agree_on_context(group, self.channel()?.context, send_tag("tag", tag)?)?;
-        Ok(context.map(|context| self.child(group.clone(), None, context)))
+        Ok(context.map(|context| self.child((group.clone(), None), None, context)))
     }
 
     /// A communicator over `group`, with no parent. Only its members call, all with the same label.
@@ -137,12 +157,10 @@ impl Comm {
         hints: &Info,
         handler: Handler,
     ) -> Result<Option<Comm>> {
-        // Calls that overlap have different labels, and 31 bits of hash keep them apart.
-        let tag = (BuildHasherDefault::<DefaultHasher>::new().hash_one(label) >> 33) as u32;
-        let Some(context) = agree_on_context(group, Context::ORPHANS, tag)? else {
+        let Some(context) = agree_on_context(group, Context::ORPHANS, tag_for(label))? else {
             return Ok(None);
         };
-        let comm = Comm::new(group.clone(), None, handler);
+        let comm = Comm::new(group.clone(), None, None, handler);
         comm.handler().set(handler)?;
         comm.set_hints(hints);
         comm.open(context);
@@ -166,14 +184,26 @@ impl Comm {
         let offers =
             self.share([color.map_or(-1, i64::from), key.into(), Context::fresh().0 as i64])?;
         let Some(color) = color else { return Ok(None) };
-        let mut ranks: Vec<usize> =
-            (0..self.size()).filter(|&rank| offers[rank][0] == color.into()).collect();
-        ranks.sort_by_key(|&rank| offers[rank][1]);
-        let group = ranks.iter().map(|&rank| self.group().peers()[rank]).collect();
-        Ok(Some(self.child(group, topology.map(Arc::new), Context(offers[ranks[0]][2] as u64))))
+        // Those of one group that have the colour, and the context that the first of them offers.
+        let part = |group: &Group, in_team: Range<usize>| {
+            let offers = offers[in_team].iter().zip(group.peers().iter());
+            let mut members = Vec::from_iter(offers.filter(|(offer, _)| offer[0] == color.into()));
+            members.sort_by_key(|(offer, _)| offer[1]);
+            let context = Context(members.first()?.0[2] as u64);
+            Some((group.derive(members.into_iter().map(|(_, &peer)| peer)), context))
+        };
+        let (local, remote) = self.ranks_in_team();
+        let (group, context) = part(self.group(), local).expect("this rank has its colour");
+        let Some(side) = self.0.side else {
+            return Ok(Some(self.child((group, None), topology, context)));
+        };
+        Ok(part(self.partners(), remote).map(|(remote, theirs)| {
+            let context = if side == Side::First { context } else { theirs };
+            self.child((group, Some((remote, side))), None, context)
+        }))
     }
 
-    /// Splits by what the ranks share. The node is the only resource that Weft knows.
+    /// Splits by a process set, or by what the ranks share. The node is the only resource that Weft knows.
     pub fn split_type(
         &self,
         kind: Option<SplitType>,
@@ -190,8 +220,13 @@ impl Comm {
             Some(SplitType::HwUnguided) => !peers.iter().all(is_near),
             None => false,
         };
-        let color = peers.iter().position(is_near).filter(|_| by_node);
-        let comm = self.split(color.map(|rank| rank as i32), key)?;
+        let name = info.get("mpi_pset_name").filter(|_| kind == Some(SplitType::ResourceGuided));
+        // Its first member tells a set from sets that have the same name elsewhere.
+        let color = match name.map(|name| process_set(&name)) {
+            Some(set) => set.ok().map(|set| engine().identity(set.start).badge() as i32),
+            None => peers.iter().position(is_near).filter(|_| by_node).map(|rank| rank as i32),
+        };
+        let comm = self.split(color, key)?;
         Ok(comm.inspect(|comm| comm.set_hints(info)))
     }
 }

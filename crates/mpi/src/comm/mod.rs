@@ -2,30 +2,25 @@
 
 mod context;
 mod create;
+mod hints;
+mod inter;
 mod words;
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use weft_engine::{Engine, Team};
+use weft_engine::{Hold, Team};
 
 pub(crate) use context::Context;
 pub use create::SplitType;
 
+use crate::environment::engine;
 use crate::topology::Topology;
 use crate::{
     Attributed, Attributes, Comparison, Group, Handler, HandlerSlot, Id, Info, Kind, Object,
-    Policy, Result, SendBuffer, environment, error,
+    Result, SendBuffer, ensure, environment, error,
 };
-
-/// The promises that a program may make about a communicator. Weft records them and needs none.
-const ASSERTIONS: [&str; 5] = [
-    "mpi_assert_no_any_tag",
-    "mpi_assert_no_any_source",
-    "mpi_assert_exact_length",
-    "mpi_assert_allow_overtaking",
-    "mpi_assert_strict_persistent_collective_ordering",
-];
 
 /// A communicator. Clones are the same communicator.
 #[derive(Clone)]
@@ -35,6 +30,10 @@ struct Inner {
     id: Id,
     rank: usize,
     group: Group,
+    /// Whom its ranks name: the remote group if it has one, and otherwise its own.
+    partners: Group,
+    /// Which of an intercommunicator's groups is the local one.
+    side: Option<Side>,
     /// Empty while a nonblocking duplication is agreeing on the context.
     channel: OnceLock<Channel>,
     topology: Option<Arc<Topology>>,
@@ -45,18 +44,34 @@ struct Inner {
     send_buffer: SendBuffer,
 }
 
+/// Both groups of an intercommunicator agree on their order in its team.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Side {
+    First,
+    Second,
+}
+
 /// What the engine needs to tell a communicator's traffic from all other.
 pub(crate) struct Channel {
     pub(crate) context: Context,
     pub(crate) team: Arc<Team>,
+    _bonds: Hold,
 }
 
 impl Comm {
     /// A communicator with no context yet, over a group that has this process in it.
-    fn new(group: Group, topology: Option<Arc<Topology>>, handler: Handler) -> Comm {
+    fn new(
+        group: Group,
+        remote: Option<(Group, Side)>,
+        topology: Option<Arc<Topology>>,
+        handler: Handler,
+    ) -> Comm {
+        let (partners, side) = remote.unzip();
         Comm(Arc::new(Inner {
             id: Id::fresh(),
             rank: group.rank().expect("a process is in its own communicators"),
+            partners: partners.unwrap_or_else(|| group.clone()),
+            side,
             group,
             channel: OnceLock::new(),
             topology,
@@ -69,23 +84,41 @@ impl Comm {
     }
 
     fn open(&self, context: Context) {
-        let team = || Team::new(context.public(), self.rank(), self.group().peers().clone());
-        self.0.channel.get_or_init(|| Channel { context, team: team() });
+        self.0.channel.get_or_init(|| {
+            let (local, remote) = (self.group().peers(), self.partners().peers());
+            let peers = match self.0.side {
+                None => local.clone(),
+                Some(Side::First) => [&local[..], remote].concat().into(),
+                Some(Side::Second) => [&remote[..], local].concat().into(),
+            };
+            let (rank, _bonds) =
+                (self.ranks_in_team().0.start + self.rank(), engine().depend_on(&peers));
+            Channel { context, team: Team::new(context.public(), rank, peers), _bonds }
+        });
+    }
+
+    /// Where the local group and the partners lie among the ranks of its team.
+    pub(crate) fn ranks_in_team(&self) -> (Range<usize>, Range<usize>) {
+        let (local, remote) = (self.size(), self.partners().size());
+        match self.0.side {
+            None => (0..local, 0..local),
+            Some(Side::First) => (0..local, local..local + remote),
+            Some(Side::Second) => (remote..remote + local, 0..remote),
+        }
     }
 
     /// Makes `MPI_COMM_WORLD` and `MPI_COMM_SELF`.
-    pub(crate) fn predefined(engine: &Engine) -> (Comm, Comm) {
-        let own = engine.rank();
+    pub(crate) fn predefined() -> (Comm, Comm) {
         let make = |name, context, peers| {
             let comm =
-                Comm::new(Group::around(own, peers), None, Handler::Predefined(Policy::AreFatal));
+                Comm::new(Group::new(None, peers), None, None, environment::initial_handler());
             comm.open(context);
             comm.set_name(name);
             comm
         };
-        let everyone = 0..engine.size() as u32;
+        let (own, size) = (engine().rank(), engine().size() as u32);
         (
-            make("MPI_COMM_WORLD", Context::WORLD, everyone),
+            make("MPI_COMM_WORLD", Context::WORLD, 0..size),
             make("MPI_COMM_SELF", Context::OWN, own..own + 1),
         )
     }
@@ -93,12 +126,12 @@ impl Comm {
     /// `MPI_COMM_WORLD`.
     #[inline]
     pub fn world() -> Result<&'static Comm> {
-        Ok(&environment::runtime()?.world)
+        Ok(&environment::world_model()?.world)
     }
 
     /// `MPI_COMM_SELF`.
     pub fn own() -> Result<&'static Comm> {
-        Ok(&environment::runtime()?.own)
+        Ok(&environment::world_model()?.own)
     }
 
     /// The communicator to the processes that spawned this job. Only a launcher starts Weft's jobs.
@@ -130,9 +163,32 @@ impl Comm {
         &self.0.group
     }
 
-    /// Whether it joins two groups. Every communicator that Weft makes has one.
+    /// The processes that it sends to: the remote group if it has one, and otherwise its own.
+    #[inline]
+    pub(crate) fn partners(&self) -> &Group {
+        &self.0.partners
+    }
+
+    /// Whether it joins two groups.
+    #[inline]
     pub fn is_inter(&self) -> bool {
-        false
+        self.0.side.is_some()
+    }
+
+    /// Fails for an intercommunicator.
+    pub fn require_intra(&self) -> Result<()> {
+        ensure!(
+            !self.is_inter(),
+            Comm,
+            "comm is an intercommunicator, which this call does not take"
+        );
+        Ok(())
+    }
+
+    /// An intercommunicator's other group.
+    pub fn remote_group(&self) -> Result<&Group> {
+        ensure!(self.is_inter(), Comm, "comm is not an intercommunicator");
+        Ok(self.partners())
     }
 
     /// Checks that the argument called `name` is one of its ranks.
@@ -154,7 +210,7 @@ impl Comm {
 
     /// Compares identity, members and order.
     pub fn compare(&self, other: &Comm) -> Comparison {
-        match self.group().compare(other.group()) {
+        match self.group().compare(other.group()).max(self.partners().compare(other.partners())) {
             Comparison::Ident if self.id() != other.id() => Comparison::Congruent,
             comparison => comparison,
         }
@@ -170,28 +226,6 @@ impl Comm {
         name.trim_end_matches(' ').clone_into(&mut self.0.name.lock());
     }
 
-    /// The hints in force.
-    pub fn hints(&self) -> Info {
-        let hints = Info::default();
-        ASSERTIONS.iter().for_each(|key| hints.set(key, "false"));
-        hints.adopt(&self.0.hints, &ASSERTIONS);
-        self.report_memory_kinds(&self.0.hints, &hints);
-        hints
-    }
-
-    /// Sets the keys on kinds of memory in `report`, for an object of this communicator's that was
-    /// `given` some hints.
-    pub(crate) fn report_memory_kinds(&self, given: &Info, report: &Info) {
-        let kinds = if environment::supports_cuda() { "mpi,system,cuda" } else { "mpi,system" };
-        report.set("mpi_memory_alloc_kinds", kinds);
-        report.adopt(given, &["mpi_assert_memory_alloc_kinds"]);
-    }
-
-    /// Takes the hints that it knows from `info`.
-    pub fn set_hints(&self, info: &Info) {
-        self.0.hints.adopt(info, &ASSERTIONS);
-    }
-
     /// Its error handler.
     pub fn handler(&self) -> &HandlerSlot {
         &self.0.handler
@@ -204,8 +238,9 @@ impl Comm {
 
     /// Fails for a communicator that lasts as long as MPI does.
     fn check_freeable(&self) -> Result<()> {
-        let predefined = [Comm::world()?.id(), Comm::own()?.id()].contains(&self.id());
-        crate::ensure!(
+        let predefined =
+            [Comm::world(), Comm::own()].into_iter().flatten().any(|it| it.id() == self.id());
+        ensure!(
             !predefined,
             Comm,
             "comm is MPI_COMM_WORLD or MPI_COMM_SELF, which cannot be freed"

@@ -19,9 +19,9 @@ impl Comm {
         })
     }
 
-    /// Every rank's value, in rank order.
+    /// Every rank's value, in rank order. On an intercommunicator these are the ranks of its team.
     pub(crate) fn share<T: Pod>(&self, own: T) -> Result<Vec<T>> {
-        let mut all = vec![own; self.size()];
+        let mut all = vec![own; self.channel()?.team.size()];
         self.on_words(&[own], &mut all, |input, outputs| Collective::Allgather {
             input: Some(input),
             outputs: Blocks::Even(outputs),
@@ -32,15 +32,39 @@ impl Comm {
     /// Rank 0's value.
     pub(crate) fn follow<T: Pod>(&self, own: T) -> Result<T> {
         let mut value = [own];
-        self.on_words::<T, T>(&[], &mut value, |_, buffer| Collective::Broadcast {
-            root: 0,
-            buffer,
-        })?;
+        self.spread(0, &mut value)?;
         Ok(value[0])
+    }
+
+    fn spread<T: Pod>(&self, root: usize, values: &mut [T]) -> Result<()> {
+        self.on_words::<T, T>(&[], values, |_, buffer| Collective::Broadcast { root, buffer })
+    }
+
+    /// Has `root` alone do `work`, and gives every rank its bytes or its error.
+    pub(crate) fn relay(
+        &self,
+        root: usize,
+        work: impl FnOnce() -> Result<Vec<u8>>,
+    ) -> Result<Vec<u8>> {
+        let (class, mut bytes) = match if self.rank() == root { work() } else { Ok(Vec::new()) } {
+            Ok(bytes) => (usize::MAX, bytes),
+            Err(error) => (error.class() as usize, error.to_string().into_bytes()),
+        };
+        let mut head = [class, bytes.len()];
+        self.spread(root, &mut head)?;
+        bytes.resize(head[1], 0);
+        self.spread(root, &mut bytes)?;
+        match crate::Class::ALL.get(head[0]) {
+            Some(&class) => {
+                Err(Error::new(class, format_args!("{}", String::from_utf8_lossy(&bytes))))
+            }
+            None => Ok(bytes),
+        }
     }
 
     /// Sends list i to rank i, and returns the list that each rank sent here.
     pub(crate) fn trade(&self, lists: &[Vec<i64>]) -> Result<Vec<Vec<i64>>> {
+        self.require_intra()?;
         let sent: Vec<usize> = lists.iter().map(Vec::len).collect();
         let mut received = vec![0usize; self.size()];
         self.on_words(&sent, &mut received, |inputs, outputs| Collective::Alltoall {

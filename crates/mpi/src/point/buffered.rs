@@ -11,7 +11,7 @@ use super::{Route, SendMode};
 use crate::request::Task;
 use crate::staging::Staging;
 use crate::{Comm, Data, Operation, Outcome, Post, Rank, Request, Result, Status, Tag, Work};
-use crate::{ensure, environment, error};
+use crate::{Session, ensure, environment, error};
 
 /// What a program attaches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +27,7 @@ pub enum Attachment {
     Automatic,
 }
 
-/// The buffer of the process or of a communicator.
+/// The buffer of the process, of a session or of a communicator.
 #[derive(Default)]
 pub struct SendBuffer(Mutex<Contents>);
 
@@ -65,7 +65,7 @@ impl Task for Flush {
 }
 
 impl SendBuffer {
-    /// The buffer for communicators that have none of their own.
+    /// The buffer for communicators that have no other.
     pub fn of_process() -> &'static SendBuffer {
         static BUFFER: SendBuffer =
             SendBuffer(Mutex::new(Contents { attachment: None, used: 0, sends: Vec::new() }));
@@ -148,9 +148,11 @@ impl Comm {
         let (route, comm) = (self.route(dest, "tag", tag)?, self.clone());
         let post = move || {
             if route.0.is_some() {
-                let has_own = comm.send_buffer().0.lock().attachment.is_some();
-                if has_own { comm.send_buffer() } else { SendBuffer::of_process() }
-                    .send(route, &data)?;
+                let nearer =
+                    [Some(comm.send_buffer()), comm.group().session().map(Session::send_buffer)];
+                let attached =
+                    nearer.into_iter().flatten().find(|it| it.0.lock().attachment.is_some());
+                attached.unwrap_or(SendBuffer::of_process()).send(route, &data)?;
             }
             Ok(Work::done(Status::EMPTY))
         };

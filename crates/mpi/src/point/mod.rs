@@ -67,7 +67,7 @@ impl Comm {
     fn route(&self, dest: Rank, tag_name: &str, tag: Tag) -> Result<Route> {
         let (context, tag) = (self.channel()?.context.public(), send_tag(tag_name, tag)?);
         let peer = match dest {
-            Rank::At(rank) => self.group().peers()[self.member("dest", rank)?],
+            Rank::At(rank) => self.partners().peers()[self.partners().member("dest", rank)?],
             Rank::Null => return Ok(Route(None)),
             Rank::Any => {
                 return Err(error!(Rank, "dest is MPI_ANY_SOURCE, which only a receive may use"));
@@ -81,11 +81,11 @@ impl Comm {
         let context = self.channel()?.context.public();
         let tag = if tag.is_some() { Some(send_tag(tag_name, tag)?) } else { None };
         let source = match source {
-            Rank::At(rank) => Some(self.member("source", rank)? as u32),
+            Rank::At(rank) => Some(self.partners().member("source", rank)? as u32),
             Rank::Any => None,
             Rank::Null => return Ok(Filter(None, None)),
         };
-        let peer = source.map(|rank| self.group().peers()[rank as usize]);
+        let peer = source.map(|rank| self.partners().peers()[rank as usize]);
         Ok(Filter(Some(Pattern { context, source, tag }), peer))
     }
 

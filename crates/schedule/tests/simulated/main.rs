@@ -3,6 +3,7 @@
 //! Memory is symbolic, so a gigabyte costs no more than a byte and the real thresholds and segment
 //! sizes are the ones tested.
 
+mod between;
 mod faults;
 mod memory;
 mod movement;
