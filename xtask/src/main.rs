@@ -4,7 +4,8 @@ mod examples;
 mod install;
 mod kernels;
 mod nvrtc;
-mod suites;
+mod suite;
+mod test;
 mod workspace;
 
 use std::path::{PathBuf, absolute};
@@ -38,6 +39,9 @@ enum Task {
         /// The folder to fill
         dir: PathBuf,
     },
+    /// Install somebody else's test suite and run it over Weft
+    #[command(subcommand)]
+    Suite(suite::Suite),
     /// Compile the CUDA sources to the committed PTX
     Kernels {
         /// Write nothing, and fail if the committed PTX is stale
@@ -52,12 +56,14 @@ fn main() -> ExitCode {
 }
 
 fn perform(task: Task) -> anyhow::Result<()> {
-    let workspace = Workspace::locate()?;
+    // Not every task needs it: a packed suite runs where there is no checkout.
+    let workspace = Workspace::locate();
     match task {
-        Task::Install { prefix, strip } => install::install(&workspace, &absolute(prefix)?, strip),
-        Task::Demo => examples::demo(&workspace),
-        Task::Test { filter } => suites::test(&workspace, filter.as_deref()),
-        Task::GpuTests { dir } => suites::pack(&workspace, &absolute(dir)?),
-        Task::Kernels { check } => kernels::build(&workspace, check),
+        Task::Install { prefix, strip } => install::install(&workspace?, &absolute(prefix)?, strip),
+        Task::Demo => examples::demo(&workspace?),
+        Task::Test { filter } => test::all(&workspace?, filter.as_deref()),
+        Task::GpuTests { dir } => test::pack(&workspace?, &absolute(dir)?),
+        Task::Suite(suite) => suite.perform(),
+        Task::Kernels { check } => kernels::build(&workspace?, check),
     }
 }

@@ -6,6 +6,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+/// The release of MPICH that Weft is compared with.
+pub(crate) const MPICH: &str = "5.0.2";
+
 /// The checkout and its build folder.
 pub(crate) struct Workspace {
     pub(crate) root: PathBuf,
@@ -58,11 +61,25 @@ impl Workspace {
 
 /// Runs `command` on this terminal, and fails if it does.
 pub(crate) fn run(command: &mut Command) -> Result<()> {
-    let words = [command.get_program()].into_iter().chain(command.get_args());
-    let line = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
+    let line = spell(command);
     let status = command.status().with_context(|| format!("cannot start `{line}`"))?;
     ensure!(status.success(), "`{line}` failed ({status})");
     Ok(())
+}
+
+/// Runs `command` and returns its standard output. Its messages show only if it fails.
+pub(crate) fn capture(command: &mut Command) -> Result<String> {
+    let line = spell(command);
+    let output = command.output().with_context(|| format!("cannot start `{line}`"))?;
+    let [out, err] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    ensure!(output.status.success(), "`{line}` failed ({}):\n{out}{err}", output.status);
+    Ok(out.into_owned())
+}
+
+/// The program and arguments of `command`, for people to read.
+pub(crate) fn spell(command: &Command) -> String {
+    let words = [command.get_program()].into_iter().chain(command.get_args());
+    words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
 }
 
 /// The files of `folder`, in order of name.

@@ -1,20 +1,17 @@
-//! Runs the test suites, or packs them for another machine.
+//! Runs Weft's own tests, or packs them for another machine.
 
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 
 use crate::install::install;
-use crate::workspace::{Workspace, run};
+use crate::workspace::{MPICH, Workspace, run};
 use crate::{examples, kernels};
-
-/// The release whose header Weft's own is compared with.
-const MPICH: &str = "5.0.2";
 
 const HARNESS: &str = "run --release --package weft-tests --";
 
 /// Runs every suite, even after one has failed; or only the process tests that match `filter`.
-pub(crate) fn test(workspace: &Workspace, filter: Option<&str>) -> Result<()> {
+pub(crate) fn all(workspace: &Workspace, filter: Option<&str>) -> Result<()> {
     let prefix = workspace.target.join("weft");
     install(workspace, &prefix, false)?;
     let processes = || {

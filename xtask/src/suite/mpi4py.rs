@@ -1,0 +1,166 @@
+//! mpi4py's test suite, with its wheel or built from source on the standard ABI.
+
+use std::ffi::OsString;
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+
+use super::cache::{Cache, pip};
+use super::job::{Job, Linkage, Mpi};
+use super::{Entry, Source};
+use crate::workspace::{capture, files_in};
+
+const VERSION: &str = "4.1.2";
+const SECONDS: u64 = 1200;
+
+#[derive(Args)]
+#[group(skip)]
+pub(crate) struct Options {
+    /// The numbers of ranks to run at
+    #[arg(long, value_delimiter = ',', default_value = "1,2,3,4")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
+    ranks: Vec<u16>,
+    /// Build mpi4py from source with `mpicc_abi`, instead of using its wheel
+    #[arg(long, conflicts_with = "python")]
+    standard_abi: bool,
+    /// Use this Python and the mpi4py that it has
+    #[arg(long, value_name = "PROGRAM")]
+    python: Option<OsString>,
+    /// Also test with CuPy's arrays, which takes a GPU and a Python that has CuPy
+    #[arg(long, requires = "python")]
+    cupy: bool,
+    /// Arguments for mpi4py's test/main.py, such as `-i test_rma`
+    #[arg(last = true)]
+    arguments: Vec<String>,
+}
+
+impl Source for Options {
+    const NAME: &str = "mpi4py";
+
+    fn entries(&self, cache: &Cache, mpi: &Mpi) -> Result<Vec<Entry>> {
+        let python = match &self.python {
+            Some(python) => python.clone(),
+            None => environment(cache)?.join("bin/python").into(),
+        };
+        let mut arguments = self.arguments.clone();
+        if self.cupy {
+            // The suite would pass without a word if the import failed.
+            capture(Command::new(&python).args(["-c", "import cupy; cupy.zeros(1)"]))?;
+            arguments.push("--cupy".into());
+        }
+        let mut words = vec![python, source(cache)?.join("test/main.py").into(), "-v".into()];
+        words.extend(arguments.iter().map(OsString::from));
+        let mut job = Job { words, seconds: SECONDS, apart: true, ..Job::default() };
+        let build = if self.standard_abi {
+            job.linkage = Linkage::Standard;
+            job.variables.push(("PYTHONPATH".into(), build_on_standard_abi(cache, mpi)?.into()));
+            "standard-abi"
+        } else {
+            // The wheel prefers a library in its Python's own folders to the loader's choice.
+            job.variables.push(("MPI4PY_LIBMPI".into(), mpi.library(job.linkage).into()));
+            "wheel"
+        };
+        // In the name, so that part of the suite is never taken for the whole.
+        let part: String = arguments.iter().flat_map(|word| ["_", word]).collect();
+        let entries = self.ranks.iter().map(|&ranks| {
+            let job = Job { ranks: ranks.into(), ..job.clone() };
+            let name = format!("{build}{part}:{ranks}");
+            Entry::new(name, job, move |output, success| judge(output, success, ranks.into()))
+        });
+        Ok(entries.collect())
+    }
+}
+
+fn environment(cache: &Cache) -> Result<PathBuf> {
+    let wheels = [&format!("mpi4py=={VERSION}"), "numpy", "cffi", "setuptools"];
+    cache.python(&format!("mpi4py-{VERSION}"), &wheels)
+}
+
+/// The unpacked source distribution, which has the tests.
+pub(super) fn source(cache: &Cache) -> Result<PathBuf> {
+    cache.folder(&format!("mpi4py-{VERSION}-source"), |folder| {
+        let download = tempfile::tempdir()?;
+        capture(
+            pip(&environment(cache)?)
+                .args(["download", "--no-deps", "--no-binary=mpi4py", "--no-build-isolation"])
+                .args([&format!("mpi4py=={VERSION}"), "--dest"])
+                .arg(download.path()),
+        )?;
+        let archive = download.path().join(format!("mpi4py-{VERSION}.tar.gz"));
+        let mut tar = Command::new("tar");
+        capture(tar.args(["--strip-components=1", "-xf"]).arg(archive).current_dir(folder))
+            .map(drop)
+    })
+}
+
+/// A folder for `PYTHONPATH`. It is built again when the headers change.
+fn build_on_standard_abi(cache: &Cache, mpi: &Mpi) -> Result<PathBuf> {
+    let compiler = mpi.prefix.join("bin/mpicc_abi");
+    ensure!(compiler.exists(), "there is no {compiler:?}");
+    let mut headers = DefaultHasher::new();
+    for header in files_in(&mpi.prefix.join("include"))? {
+        fs::read(header)?.hash(&mut headers);
+    }
+    cache.folder(&format!("mpi4py-{VERSION}-abi-{:016x}", headers.finish()), |folder| {
+        capture(
+            pip(&environment(cache)?)
+                .args(["install", "--no-cache-dir", "--no-binary=mpi4py", "--target"])
+                .arg(folder)
+                .arg(format!("mpi4py=={VERSION}"))
+                .env("MPI4PY_BUILD_MPICC", compiler)
+                .env("CFLAGS", "-O0"),
+        )
+        .map(drop)
+    })
+}
+
+/// How many tests a rank skips over MPICH.
+fn skips_over_mpich(ranks: usize) -> usize {
+    if ranks == 1 { 158 } else { 73 }
+}
+
+/// Reads the summary that `unittest` prints on each rank.
+fn judge(output: &str, success: bool, ranks: usize) -> Result<String> {
+    if let Some(summary) = output.lines().find(|line| line.starts_with("FAILED (")) {
+        bail!("{summary}");
+    }
+    let summaries = output.lines().filter(|&line| line == "OK" || line.starts_with("OK ("));
+    let skips: Vec<_> = summaries.map(|line| number_after(line, "skipped=").unwrap_or(0)).collect();
+    ensure!(skips.len() == ranks, "{} of {ranks} ranks reached the end", skips.len());
+    ensure!(success, "the job failed after its tests");
+    ensure!(output.contains(&format!("] mpi4py {VERSION} ")), "it is not mpi4py {VERSION}");
+
+    let tests = number_after(output, "\nRan ").filter(|&tests| tests > 0).context("no test ran")?;
+    let (skips, allowed) = (skips.into_iter().max().unwrap_or(0), skips_over_mpich(ranks));
+    ensure!(skips <= allowed, "{skips} tests were skipped, and over MPICH only {allowed}");
+    Ok(format!("{tests} tests, of which {skips} skipped"))
+}
+
+fn number_after(text: &str, label: &str) -> Option<usize> {
+    text.split_once(label)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rank(tests: usize, summary: &str) -> String {
+        format!("[0@host] mpi4py {VERSION} (/site)\nRan {tests} tests in 1.5s\n\n{summary}\n")
+    }
+
+    #[test]
+    fn every_rank_must_pass_with_few_skips() {
+        let two = |second: &str| rank(90, "OK") + &rank(90, second);
+        let remark = judge(&two("OK (skipped=73, expected failures=1)"), true, 2).unwrap();
+        assert_eq!(remark, "90 tests, of which 73 skipped");
+        for second in ["OK (skipped=74)", "FAILED (errors=1)", "Segmentation fault"] {
+            assert!(judge(&two(second), true, 2).is_err(), "{second}");
+        }
+        assert!(judge(&two("OK"), false, 2).is_err());
+        assert!(judge(&rank(0, "OK"), true, 1).is_err());
+    }
+}

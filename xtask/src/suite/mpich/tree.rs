@@ -1,0 +1,148 @@
+//! Fetches, configures and builds the suite.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, thread};
+
+use anyhow::{Context, Result};
+
+use super::list::Test;
+use crate::suite::cache::{Cache, lock, pip};
+use crate::workspace::capture;
+
+/// MPICH's wheels have no tests, so they come from the source package of Debian 12.
+const RELEASE: &str = "4.0.2";
+const DEBIAN_REVISION: &str = "3";
+const DEBIAN: &str = "bookworm";
+const CUDA: &str = "12.9";
+
+const CONFIGURATION: &str = "CFLAGS=-O0 --disable-fortran --disable-cxx --enable-threads=multiple \
+    --disable-perftest --disable-maintainer-mode --disable-dependency-tracking";
+
+/// Links as libtool would, which takes several times as long as the compiler and linker together.
+const LINK: &str = concat!(
+    r#"LINK=link() { $(CC) -o $@ $$(echo "$$@" | sed 's|\([^/ ]*\)\.la|.libs/\1.a|g') "#,
+    "$(MPI_LIBRARIES); }; link"
+);
+
+/// A configured copy of the suite.
+pub(crate) struct Tree {
+    pub(crate) folder: PathBuf,
+    /// Where the CUDA runtime is, if the programs need it.
+    pub(crate) libraries: Option<PathBuf>,
+    mpich: PathBuf,
+}
+
+impl Tree {
+    pub(super) fn configure(cache: &Cache, cuda: bool) -> Result<Tree> {
+        let name = format!("mpich-tests-{RELEASE}{}", if cuda { "-cuda" } else { "" });
+        let mpich = cache.mpich()?;
+        let folder = cache.folder(&name, |folder| {
+            let mut tar = Command::new("tar");
+            tar.args(["--strip-components=3", "-xf"]).arg(archive(cache)?);
+            capture(tar.arg(format!("mpich-{RELEASE}/test/mpi")).current_dir(folder))?;
+            // The standard has since taken in these extensions, under other names.
+            let header = folder.join("include/mtest_mpix.h");
+            fs::write(&header, fs::read_to_string(&header)?.replace("MPIX_Delete", "MPI_Remove"))?;
+
+            let mut configure = Command::new("./configure");
+            configure.args(CONFIGURATION.split(' ')).current_dir(folder);
+            configure.arg(format!("--with-mpi={}", mpich.display()));
+            if cuda {
+                let toolkit = folder.join("cuda");
+                install_cuda(cache, &toolkit)?;
+                configure.arg(format!("--with-cuda={}", toolkit.display()));
+                configure.env("LD_LIBRARY_PATH", toolkit.join("lib"));
+            }
+            capture(&mut configure)?;
+            capture(make(folder).args(["-C", "dtpools"]))?;
+            capture(make(folder).args(["-C", "util"])).map(drop)
+        })?;
+        Ok(Tree { libraries: cuda.then(|| folder.join("cuda/lib")), folder, mpich })
+    }
+
+    /// Builds those programs of `tests` that are not there yet.
+    pub(super) fn build(&self, tests: &[Test]) -> Result<()> {
+        let mut missing = BTreeMap::<_, BTreeSet<_>>::new();
+        for test in tests {
+            if !self.folder.join(&test.folder).join(&test.program).exists() {
+                missing.entry(&test.folder).or_default().insert(&test.program);
+            }
+        }
+        let mpich = self.mpich.display();
+        let mut libraries = format!("MPI_LIBRARIES=-L{mpich}/lib -lmpi -pthread");
+        if let Some(cuda) = &self.libraries {
+            libraries += &format!(" -L{} -lcudart", cuda.display());
+        }
+        // Without MPICH's wrapper, which would record where its library is.
+        let variables = [&format!("CC=cc -I{mpich}/include"), &libraries, LINK];
+        for (folder, programs) in missing {
+            eprintln!("Building {} programs in {}", programs.len(), folder.display());
+            let folder = self.folder.join(folder);
+            let _turn = lock(&folder.join(".lock"))?;
+            capture(make(&folder).args(variables).args(programs))?;
+        }
+        Ok(())
+    }
+}
+
+fn make(folder: &Path) -> Command {
+    let cores = thread::available_parallelism().map_or(1, NonZero::get);
+    let mut make = Command::new("make");
+    make.args(["--silent", "--keep-going", &format!("--jobs={cores}")]).current_dir(folder);
+    make
+}
+
+/// MPICH's source archive, from this machine's Debian mirror. Apt's own state is left alone.
+fn archive(cache: &Cache) -> Result<PathBuf> {
+    let name = format!("mpich_{RELEASE}.orig.tar.xz");
+    let archive = cache.path(&name);
+    if archive.exists() {
+        return Ok(archive);
+    }
+    let download = || -> Result<()> {
+        let mut query = Command::new("apt-get");
+        query.args(["indextargets", "--no-release-info", "--format=$(REPO_URI)"]);
+        let mirrors = capture(query.arg(format!("Release: {DEBIAN}")))?;
+        let mirror = mirrors.lines().next().context("apt has no mirror for it")?;
+
+        let state = tempfile::tempdir_in(cache.path(""))?;
+        let at = state.path().display();
+        let key = "signed-by=/usr/share/keyrings/debian-archive-keyring.gpg";
+        fs::write(
+            state.path().join("sources"),
+            format!("deb-src [{key}] {mirror} {DEBIAN} main\n"),
+        )?;
+        fs::create_dir_all(state.path().join("lists/partial"))?;
+        let package = format!("mpich={RELEASE}-{DEBIAN_REVISION}");
+        for step in [&["update"][..], &["source", "--download-only", &package]] {
+            let mut apt = Command::new("apt-get");
+            apt.args([
+                format!("-oDir::Etc::sourcelist={at}/sources"),
+                format!("-oDir::Cache={at}"),
+            ]);
+            apt.args([&format!("-oDir::State::lists={at}/lists"), "-oDir::Etc::sourceparts=-"]);
+            capture(apt.args(step).current_dir(&state))?;
+        }
+        Ok(fs::rename(state.path().join(&name), &archive)?)
+    };
+    download()
+        .with_context(|| format!("cannot fetch Debian 12's {name}; put it at {archive:?}"))?;
+    Ok(archive)
+}
+
+/// Lays out the CUDA runtime and its headers as a toolkit has them. No program needs nvcc.
+fn install_cuda(cache: &Cache, toolkit: &Path) -> Result<()> {
+    let wheels = tempfile::tempdir()?;
+    let names = ["runtime", "nvcc"].map(|part| format!("nvidia-cuda-{part}-cu12=={CUDA}.*"));
+    let mut install = pip(&cache.mpich()?);
+    capture(install.args(["install", "--no-deps", "--target"]).arg(wheels.path()).args(names))?;
+
+    fs::create_dir(toolkit)?;
+    let parts = ["cuda_runtime/include", "cuda_nvcc/include", "cuda_runtime/lib"];
+    let mut copy = Command::new("cp");
+    capture(copy.arg("-r").args(parts).arg(toolkit).current_dir(wheels.path().join("nvidia")))?;
+    Ok(std::os::unix::fs::symlink("libcudart.so.12", toolkit.join("lib/libcudart.so"))?)
+}
