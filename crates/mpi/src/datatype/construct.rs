@@ -148,6 +148,16 @@ mod tests {
     }
 
     #[test]
+    fn a_marker_sets_only_its_own_bound() {
+        let alone = |marker| {
+            bounds(
+                &Datatype::structure(Width::Int, &[1], &[10], &[Datatype::named(marker)]).unwrap(),
+            )
+        };
+        assert_eq!([Basic::Lb, Basic::Ub].map(alone), [(10, -10, 0), (0, 10, 0)]);
+    }
+
+    #[test]
     fn a_negative_stride_lowers_the_bound() {
         let vector =
             Datatype::named(Basic::Int).vector(Width::Int, 3, 2, -4, Unit::Extents).unwrap();

@@ -1,23 +1,34 @@
 //! Where a datatype's bytes lie, with MPI's rules for its bounds.
 
+use std::cmp::Ordering;
+
 use weft_layout::Layout;
 
-use super::{Basic, Category};
+use super::Basic;
 use crate::{Error, Result};
+
+/// What set a bound. Each outranks those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Origin {
+    /// Nothing did, and it stays at 0.
+    Nothing,
+    Data,
+    Program,
+}
 
 /// A lower or upper bound.
 #[derive(Clone, Copy)]
 struct Bound {
     at: isize,
-    /// Whether the program set it. Such a bound outranks any that only follows from the data.
-    explicit: bool,
+    origin: Origin,
 }
 
-/// A layout with bounds. An empty type map has none.
+/// A layout with bounds.
 #[derive(Clone)]
 pub(super) struct Shape {
     pub(super) layout: Layout,
-    bounds: Option<(Bound, Bound)>,
+    lower: Bound,
+    upper: Bound,
     alignment: usize,
 }
 
@@ -26,27 +37,40 @@ pub(super) fn product(a: isize, b: isize) -> Result<isize> {
 }
 
 impl Bound {
+    const UNSET: Bound = Bound { at: 0, origin: Origin::Nothing };
+
     fn moved(self, by: isize) -> Result<Bound> {
+        if self.origin == Origin::Nothing {
+            return Ok(self);
+        }
         Ok(Bound { at: self.at.checked_add(by).ok_or_else(Error::overflow)?, ..self })
     }
 
     fn merged(self, other: Bound, pick: fn(isize, isize) -> isize) -> Bound {
-        match (self.explicit, other.explicit) {
-            (true, false) => self,
-            (false, true) => other,
-            _ => Bound { at: pick(self.at, other.at), ..self },
+        match self.origin.cmp(&other.origin) {
+            Ordering::Greater => self,
+            Ordering::Less => other,
+            Ordering::Equal => Bound { at: pick(self.at, other.at), ..self },
         }
     }
 }
 
 impl Shape {
-    const EMPTY: Shape = Shape { layout: Layout::block(0), bounds: None, alignment: 1 };
+    const EMPTY: Shape =
+        Shape { layout: Layout::block(0), lower: Bound::UNSET, upper: Bound::UNSET, alignment: 1 };
 
     pub(super) fn basic(basic: Basic) -> Shape {
-        let lower = Bound { at: 0, explicit: basic == Basic::Lb };
-        let upper = Bound { at: basic.size() as isize, explicit: basic == Basic::Ub };
-        let alignment = if basic.category() == Category::Marker { 1 } else { basic.word_size() };
-        Shape { layout: Layout::block(basic.size()), bounds: Some((lower, upper)), alignment }
+        let marker = Bound { at: 0, origin: Origin::Program };
+        match basic {
+            Basic::Lb => Shape { lower: marker, ..Shape::EMPTY },
+            Basic::Ub => Shape { upper: marker, ..Shape::EMPTY },
+            _ => Shape {
+                layout: Layout::block(basic.size()),
+                lower: Bound { at: 0, origin: Origin::Data },
+                upper: Bound { at: basic.size() as isize, origin: Origin::Data },
+                alignment: basic.word_size(),
+            },
+        }
     }
 
     /// A C struct of two basic members.
@@ -57,31 +81,21 @@ impl Shape {
         pair.expect("a pair is a few bytes")
     }
 
-    fn with_bounds(
-        layout: Layout,
-        bounds: Option<(Bound, Bound)>,
-        alignment: usize,
-    ) -> Result<Shape> {
-        if let Some((lower, upper)) = bounds {
-            upper.at.checked_sub(lower.at).ok_or_else(Error::overflow)?;
-        }
-        Ok(Shape { layout, bounds, alignment })
+    fn new(layout: Layout, lower: Bound, upper: Bound, alignment: usize) -> Result<Shape> {
+        upper.at.checked_sub(lower.at).ok_or_else(Error::overflow)?;
+        Ok(Shape { layout, lower, upper, alignment })
     }
 
     pub(super) fn lower(&self) -> isize {
-        self.bounds.map_or(0, |(lower, _)| lower.at)
+        self.lower.at
     }
 
     pub(super) fn extent(&self) -> isize {
-        self.bounds.map_or(0, |(lower, upper)| upper.at - lower.at)
+        self.upper.at - self.lower.at
     }
 
     fn stretched(&self, layout: Layout, down: isize, up: isize) -> Result<Shape> {
-        let bounds = match self.bounds {
-            Some((lower, upper)) => Some((lower.moved(down)?, upper.moved(up)?)),
-            None => None,
-        };
-        Shape::with_bounds(layout, bounds, self.alignment)
+        Shape::new(layout, self.lower.moved(down)?, self.upper.moved(up)?, self.alignment)
     }
 
     pub(super) fn shifted(&self, by: isize) -> Result<Shape> {
@@ -101,34 +115,28 @@ impl Shape {
 
     /// The parts one after another in the packed stream.
     pub(super) fn joined(parts: impl IntoIterator<Item = Result<Shape>>) -> Result<Shape> {
-        let (mut layouts, mut bounds, mut alignment) = (Vec::new(), None::<(Bound, Bound)>, 1);
+        let (mut layouts, mut whole) = (Vec::new(), Shape::EMPTY);
         for part in parts {
             let part = part?;
-            bounds = match (bounds, part.bounds) {
-                (Some(a), Some(b)) => {
-                    Some((a.0.merged(b.0, isize::min), a.1.merged(b.1, isize::max)))
-                }
-                (a, b) => a.or(b),
-            };
-            alignment = part.alignment.max(alignment);
+            whole.lower = whole.lower.merged(part.lower, isize::min);
+            whole.upper = whole.upper.merged(part.upper, isize::max);
+            whole.alignment = whole.alignment.max(part.alignment);
             layouts.push(part.layout);
         }
-        Shape::with_bounds(Layout::concat(layouts)?, bounds, alignment)
+        Shape::new(Layout::concat(layouts)?, whole.lower, whole.upper, whole.alignment)
     }
 
     /// Rounds the extent up as a C compiler does for a struct, unless the program set a bound.
     pub(super) fn padded(self) -> Result<Shape> {
-        match self.bounds {
-            Some((lower, upper)) if !lower.explicit && !upper.explicit => {
-                let padding = self.extent().wrapping_neg().rem_euclid(self.alignment as isize);
-                self.stretched(self.layout.clone(), 0, padding)
-            }
-            _ => Ok(self),
+        if self.lower.origin.max(self.upper.origin) == Origin::Program {
+            return Ok(self);
         }
+        let padding = self.extent().wrapping_neg().rem_euclid(self.alignment as isize);
+        self.stretched(self.layout.clone(), 0, padding)
     }
 
     pub(super) fn resized(&self, lower: isize, extent: isize) -> Result<Shape> {
-        let lower = Bound { at: lower, explicit: true };
-        Shape::with_bounds(self.layout.clone(), Some((lower, lower.moved(extent)?)), self.alignment)
+        let lower = Bound { at: lower, origin: Origin::Program };
+        Shape::new(self.layout.clone(), lower, lower.moved(extent)?, self.alignment)
     }
 }
