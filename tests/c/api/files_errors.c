@@ -29,9 +29,9 @@ static void bad_views(void) {
     MPI_Offset offset;
     MPI_Info none = MPI_INFO_NULL;
     MPI_File_set_view(file, 40, MPI_INT, MPI_INT, "internal", none);
-    FAILS(MPI_ERR_TYPE, view_of_pair(file, -4, 0));
-    FAILS(MPI_ERR_TYPE, view_of_pair(file, 8, 0));
-    FAILS(MPI_ERR_TYPE, view_of_pair(file, 4, 4));
+    FAILS(MPI_ERR_IO, view_of_pair(file, -4, 0));
+    FAILS(MPI_ERR_IO, view_of_pair(file, 8, 0));
+    FAILS(MPI_ERR_IO, view_of_pair(file, 4, 4));
     FAILS(MPI_ERR_TYPE, view_of_pair(file, 0, 6));
     FAILS(MPI_ERR_TYPE, MPI_File_set_view(file, 0, MPI_INT, MPI_SHORT, "native", none));
     FAILS(MPI_ERR_TYPE, MPI_File_set_view(file, 0, MPI_INT, MPI_FLOAT, "external32", none));

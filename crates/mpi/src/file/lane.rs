@@ -12,12 +12,13 @@ use crate::request::Task;
 use crate::{Error, Outcome, Result, Status, Work, error};
 
 type Job = Box<dyn FnOnce() -> Result<usize> + Send>;
+/// It is `None` while the lane has no thread.
+type Queue = Mutex<Option<VecDeque<(Job, Ticket)>>>;
 
 /// Runs jobs in order, on a thread that lasts for as long as there are any.
 #[derive(Default)]
 pub(super) struct Lane {
-    /// `None` while there is no thread.
-    queue: Arc<Mutex<Option<VecDeque<(Job, Ticket)>>>>,
+    queue: Arc<Queue>,
     unheard: Arc<Mutex<Option<Error>>>,
 }
 
@@ -97,7 +98,7 @@ impl Lane {
     }
 }
 
-fn work_through(queue: &Mutex<Option<VecDeque<(Job, Ticket)>>>) {
+fn work_through(queue: &Queue) {
     let next = || {
         let mut queue = queue.lock();
         queue.as_mut()?.pop_front().or_else(|| queue.take().and(None))

@@ -25,14 +25,15 @@ pub(super) struct View {
 }
 
 /// Checks that a type's displacements are not negative and never fall. Says whether they always rise.
+/// The standard names no class for these faults, and programs expect MPICH's.
 fn check_order(name: &str, datatype: &Datatype, may_overlap: bool) -> Result<bool> {
     let (mut last, mut is_disjoint) = (0..0, true);
     for tile in datatype.layout_of(1)?.tiles(0..datatype.size()) {
         let at = tile.offset;
-        ensure!(at >= 0, Type, "{name} has the negative displacement {at}");
-        ensure!(at >= last.start, Type, "{name}'s displacements fall from {} to {at}", last.start);
+        ensure!(at >= 0, Io, "{name} has the negative displacement {at}");
+        ensure!(at >= last.start, Io, "{name}'s displacements fall from {} to {at}", last.start);
         is_disjoint &= at >= last.end;
-        ensure!(is_disjoint || may_overlap, Type, "{name} has byte {at} twice, and fh is writable");
+        ensure!(is_disjoint || may_overlap, Io, "{name} has byte {at} twice, and fh is writable");
         let row = at + ((tile.rows - 1) * tile.pitch) as isize;
         last = row..row + tile.width as isize;
     }
