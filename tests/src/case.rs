@@ -34,6 +34,8 @@ pub(crate) struct Case {
     pub(crate) name: String,
     /// Zero runs the program without a launcher.
     pub(crate) ranks: usize,
+    /// The subcommand of `weft` that starts the ranks.
+    pub(crate) launcher: &'static str,
     /// A test program's name, then its arguments.
     pub(crate) command: Vec<String>,
     /// A tool from the `PATH`, with its arguments, that each rank runs under.
@@ -52,6 +54,7 @@ impl Case {
         Self {
             name: name.into(),
             ranks,
+            launcher: "mpiexec",
             command: command.as_ref().split_whitespace().map(str::to_owned).collect(),
             tool: &[],
             driver: Driver::Any,
@@ -78,6 +81,11 @@ impl Case {
 
     pub(crate) fn under(self, tool: &'static [&'static str]) -> Self {
         Self { tool, ..self }
+    }
+
+    /// Has `weft run` start it.
+    pub(crate) fn redirected(self) -> Self {
+        Self { launcher: "run", ..self }
     }
 
     pub(crate) fn within(self, seconds: u64) -> Self {

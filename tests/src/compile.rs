@@ -115,7 +115,8 @@ pub(crate) fn standin(work: &Path) -> Result<()> {
 pub(crate) fn programs(prefix: &Path, bin: &Path, objects: &Path, strip: bool) -> Result<()> {
     let mpicc = prefix.join("bin/mpicc").into_os_string();
     let mut headers =
-        [files("c", "h")?, files("c/support", "h")?, files("c/matrix", "h")?].concat();
+        [files("c", "h")?, files("c/api", "h")?, files("c/support", "h")?, files("c/matrix", "h")?]
+            .concat();
     headers.push(prefix.join("include/mpi.h"));
     let rule = |output: PathBuf, compiler: &OsString, flags: &str, inputs: Vec<PathBuf>| {
         let mut flags = words(&format!("-std=gnu11 -O2 -fno-strict-aliasing {flags}"));
@@ -143,10 +144,66 @@ pub(crate) fn programs(prefix: &Path, bin: &Path, objects: &Path, strip: bool) -
     for source in files("c/unlinked", "c")? {
         rules.push(program(stem(&source), &cc, &[source], &without_mpi));
     }
+    let mpicc_abi = prefix.join("bin/mpicc_abi");
     for source in files("c/api", "c")? {
-        rules.push(program(format!("api-{}", stem(&source)), &mpicc, &[source], &[]));
+        let name = format!("api-{}", stem(&source));
+        if mpicc_abi.exists() {
+            let (output, flags) =
+                (bin.join(format!("standard-{name}")), "-include mpi-ext.h -pthread -ldl -lm");
+            rules.push(rule(output, &mpicc_abi.clone().into(), flags, vec![source.clone()]));
+        }
+        rules.push(program(name, &mpicc, &[source], &[]));
     }
-    make(rules)
+    make(rules)?;
+    foreign(prefix, bin)
+}
+
+/// For each of these libraries there is a program `for-NAME` that was linked with a decoy of that soname.
+const FOREIGN: [(&str, &str); 5] = [
+    ("mpich", "libmpi.so.12"),
+    ("debian", "libmpich.so.12"),
+    ("cray", "libmpi_gnu_123.so.12"),
+    ("standard", "libmpi_abi.so.1"),
+    ("open-mpi", "libmpi.so.40"),
+];
+
+/// Builds the programs of `c/foreign`. Their rpath names the decoys, and beats `LD_LIBRARY_PATH`.
+fn foreign(prefix: &Path, bin: &Path) -> Result<()> {
+    let source = |name: &str| Path::new(SOURCES).join("c/foreign").join(name);
+    let folder = bin.join("foreign");
+    let rule = |output: PathBuf, flags: &str, inputs: &[PathBuf]| {
+        let mut flags =
+            words(&format!("{flags} -Wl,--disable-new-dtags,-rpath,$ORIGIN:$ORIGIN/foreign"));
+        for headers in output
+            .ends_with("for-standard")
+            .then_some("include/mpi_abi")
+            .into_iter()
+            .chain(["include"])
+        {
+            flags.extend(["-I".into(), prefix.join(headers).into()]);
+        }
+        Rule {
+            output,
+            compiler: compiler("CC", "cc"),
+            flags,
+            inputs: inputs.to_vec(),
+            headers: Vec::new(),
+        }
+    };
+    let library = |name: &str, inputs: &[PathBuf]| {
+        rule(folder.join(name), &format!("-shared -fPIC -Wl,-soname,{name}"), inputs)
+    };
+    make(FOREIGN.map(|(_, soname)| library(soname, &[source("decoy.c")])).into())?;
+
+    let mut rules = vec![rule(bin.join("interpreter"), "-ldl", &[source("interpreter.c")])];
+    for (name, soname) in FOREIGN {
+        let inputs = [source("main.c"), source("solver.c"), folder.join(soname)];
+        rules.push(rule(bin.join(format!("for-{name}")), "", &inputs));
+        rules.push(library(&format!("libsolver-{name}.so"), &inputs[1..]));
+    }
+    make(rules)?;
+    let inputs = [source("main.c"), folder.join("libsolver-open-mpi.so")];
+    make(vec![rule(bin.join("through-open-mpi"), "", &inputs)])
 }
 
 /// A line for each program of `c/api`: its name, then the rank counts from its first line.

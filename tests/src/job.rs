@@ -35,6 +35,9 @@ impl Site {
             env::var_os("PATH")
                 .is_some_and(|p| env::split_paths(&p).any(|d| d.join(tool).is_file()))
         };
+        if case.name.starts_with("standard-abi/") && !self.prefix.join("bin/mpicc_abi").exists() {
+            return Some("needs libmpi_abi.so.1".into());
+        }
         match (case.driver, &self.standins, case.tool.first()) {
             (Driver::Standin | Driver::OldStandin, None, _) => Some("needs the stand-in".into()),
             (Driver::Real, Some(_), _) => Some("needs a real GPU".into()),
@@ -57,8 +60,8 @@ impl Site {
 
         let mut words = Vec::new();
         if case.ranks > 0 {
-            words =
-                vec![text(self.prefix.join("bin/mpiexec")), "-n".into(), case.ranks.to_string()];
+            let weft = text(self.prefix.join("bin/weft"));
+            words = vec![weft, case.launcher.into(), "-n".into(), case.ranks.to_string()];
         }
         words.extend(case.tool.iter().map(|&word| word.to_owned()));
         words.push(text(self.bin.join(&case.command[0])));

@@ -2,43 +2,110 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use weft_api::Abi;
 
 use crate::workspace::{Workspace, run};
 
-/// Builds Weft and installs it under `prefix`.
+/// Which of the two libraries to build.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Abis {
+    /// libmpi.so.12, which replaces MPICH's
+    Mpich,
+    /// libmpi_abi.so.1, with MPI 5.0's standard ABI
+    Standard,
+    Both,
+}
+
+/// What is installed for one ABI.
+struct Parts {
+    abi: Abi,
+    package: &'static str,
+    /// Links to the library. The first is also the name that Cargo gives it.
+    aliases: &'static [&'static str],
+    headers: &'static str,
+    wrappers: [&'static str; 2],
+}
+
+const MPICH: Parts = Parts {
+    abi: Abi::Mpich,
+    package: "weft-libmpi",
+    aliases: &["libmpi.so", "libmpich.so.12"],
+    headers: "include",
+    wrappers: ["mpicc", "mpicxx"],
+};
+
+const STANDARD: Parts = Parts {
+    abi: Abi::Standard,
+    package: "weft-libmpi-abi",
+    aliases: &["libmpi_abi.so"],
+    headers: "include/mpi_abi",
+    wrappers: ["mpicc_abi", "mpicxx_abi"],
+};
+
+/// Builds all of Weft and installs it under `prefix`.
 pub(crate) fn install(workspace: &Workspace, prefix: &Path, strip: bool) -> Result<()> {
+    install_for(workspace, prefix, strip, Abis::Both)
+}
+
+/// Builds Weft for some ABIs and installs it under `prefix`.
+pub(crate) fn install_for(
+    workspace: &Workspace,
+    prefix: &Path,
+    strip: bool,
+    abis: Abis,
+) -> Result<()> {
+    let libraries: &[Parts] = match abis {
+        Abis::Mpich => &[MPICH],
+        Abis::Standard => &[STANDARD],
+        Abis::Both => &[MPICH, STANDARD],
+    };
     // Before the long build, so that a prefix that cannot be written fails at once.
-    for folder in ["bin", "include", "lib"].map(|name| prefix.join(name)) {
+    for folder in ["bin", "lib"].into_iter().chain(libraries.iter().map(|parts| parts.headers)) {
+        let folder = prefix.join(folder);
         fs::create_dir_all(&folder).with_context(|| format!("cannot create {folder:?}"))?;
     }
-    run(&mut workspace.cargo("build --release --package weft-libmpi --package weft-cli"))?;
+    let mut build = workspace.cargo("build --release --package weft-cli --package weft-redirect");
+    run(build.args(libraries.iter().flat_map(|parts| ["--package", parts.package])))?;
 
-    for (built, installed) in [("libmpi.so", "lib/libmpi.so.12"), ("weft", "bin/weft")] {
-        replace(&prefix.join(installed), |new| {
+    let copy = |built: &str, installed: PathBuf| {
+        replace(&installed, |new| {
             fs::copy(workspace.target.join("release").join(built), new)?;
             if strip {
                 run(Command::new("strip").arg("--strip-unneeded").arg(new))?;
             }
             Ok(fs::set_permissions(new, Permissions::from_mode(0o755))?)
-        })?;
-    }
-    replace(&prefix.join("lib/libmpi.so"), |new| Ok(symlink("libmpi.so.12", new)?))?;
-    for name in ["mpiexec", "mpirun", "mpicc", "mpicxx"] {
-        replace(&prefix.join("bin").join(name), |new| Ok(symlink("weft", new)?))?;
-    }
-    for (name, text) in weft_api::headers() {
-        let path = prefix.join("include").join(name);
-        // An unchanged header keeps its date, so that users' builds stay fresh.
-        if !fs::read_to_string(&path).is_ok_and(|old| old == text) {
-            replace(&path, |new| Ok(fs::write(new, &text)?))?;
+        })
+    };
+    let link = |target: &str, folder: &str, names: &[&str]| {
+        let link = |name| replace(&prefix.join(folder).join(name), |new| Ok(symlink(target, new)?));
+        names.iter().try_for_each(link)
+    };
+    copy("weft", prefix.join("bin/weft"))?;
+    copy("libweft_redirect.so", prefix.join("lib/libweft-redirect.so"))?;
+    link("weft", "bin", &["mpiexec", "mpirun"])?;
+    for Parts { abi, aliases, headers, wrappers, .. } in libraries {
+        copy(aliases[0], prefix.join("lib").join(abi.soname()))?;
+        link(abi.soname(), "lib", aliases)?;
+        link("weft", "bin", wrappers)?;
+        for (name, text) in weft_api::headers(*abi) {
+            let path = prefix.join(headers).join(name);
+            // An unchanged header keeps its date, so that users' builds stay fresh.
+            if !fs::read_to_string(&path).is_ok_and(|old| old == text) {
+                replace(&path, |new| Ok(fs::write(new, &text)?))?;
+            }
         }
     }
     eprintln!("Installed Weft in {}", prefix.display());
     Ok(())
+}
+
+/// Rewrites the page that lists every function.
+pub(crate) fn list_functions(workspace: &Workspace) -> Result<()> {
+    Ok(fs::write(workspace.root.join("docs/functions.md"), weft_api::listing())?)
 }
 
 /// Has `make` create a file nearby and renames it to `path`, so that a running job keeps the old

@@ -26,7 +26,12 @@ enum Task {
         /// Leave out debugging information
         #[arg(long)]
         strip: bool,
+        /// Which libraries to build
+        #[arg(long, value_enum, default_value = "both")]
+        abi: install::Abis,
     },
+    /// Rewrite docs/functions.md from the API table
+    Functions,
     /// Build Weft and solve the heat equation on four ranks
     Demo,
     /// Run the tests, fetching what they need with pip
@@ -59,7 +64,10 @@ fn perform(task: Task) -> anyhow::Result<()> {
     // Not every task needs it: a packed suite runs where there is no checkout.
     let workspace = Workspace::locate();
     match task {
-        Task::Install { prefix, strip } => install::install(&workspace?, &absolute(prefix)?, strip),
+        Task::Install { prefix, strip, abi } => {
+            install::install_for(&workspace?, &absolute(prefix)?, strip, abi)
+        }
+        Task::Functions => install::list_functions(&workspace?),
         Task::Demo => examples::demo(&workspace?),
         Task::Test { filter } => test::all(&workspace?, filter.as_deref()),
         Task::GpuTests { dir } => test::pack(&workspace?, &absolute(dir)?),

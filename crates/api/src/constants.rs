@@ -1,5 +1,7 @@
 //! The constants of an ABI, and their Rust source.
 
+use crate::Abi;
+
 /// A named value.
 #[derive(Clone, Copy, Debug)]
 pub struct Constant {
@@ -39,18 +41,21 @@ impl Constant {
     }
 
     fn variant(&self, family: Family) -> String {
-        let name = self.name.replace("MPIX_", "MPI_").replace("MPI_2", "MPI_TWO_");
+        let (_, rest) = self.name.split_once('_').expect("a name starts with MPI_, MPIX_ or MPIR_");
+        let name = format!("MPI_{rest}").replace("MPI_2", "MPI_TWO_");
         let words = name[family.prefix.len()..].split('_');
         words.map(|word| word[..1].to_owned() + &word[1..].to_lowercase()).collect()
     }
 }
 
-/// The constants of the MPICH ABI.
-pub fn mpich_constants() -> Vec<Section> {
+/// The constants of an ABI.
+pub fn constants(abi: Abi) -> Vec<Section> {
+    let text = match abi {
+        Abi::Mpich => include_str!("../table/mpich.constants"),
+        Abi::Standard => include_str!("../table/standard.constants"),
+    };
     let mut sections: Vec<Section> = Vec::new();
-    for line in
-        include_str!("../table/mpich.constants").lines().filter(|line| !line.starts_with('#'))
-    {
+    for line in text.lines().filter(|line| !line.starts_with('#')) {
         if let Some(heading) = line.strip_prefix('[').and_then(|line| line.strip_suffix(']')) {
             let (ctype, family) = heading.split_once(": ").unwrap_or((heading, ""));
             let family = family.split_once(' ').map(|(name, prefix)| Family { name, prefix });
@@ -69,7 +74,7 @@ pub fn mpich_constants() -> Vec<Section> {
     sections
 }
 
-fn codes(family: Family, constants: &[Constant]) -> String {
+fn codes(abi: Abi, family: Family, constants: &[Constant]) -> String {
     let name = family.name;
     let (mut decode, mut encode) = (String::new(), String::new());
     for constant in constants {
@@ -77,6 +82,10 @@ fn codes(family: Family, constants: &[Constant]) -> String {
             &format!("            {} => {name}::{},\n", constant.name, constant.variant(family));
         encode +=
             &format!("            {name}::{} => {},\n", constant.variant(family), constant.name);
+    }
+    // A value that MPICH alone has a number for, such as `MPI_LB`, can never have been decoded.
+    if abi == Abi::Standard {
+        encode += "            _ => unreachable!(\"the standard ABI has no {value:?}\"),\n";
     }
     format!(
         "impl Codes<{name}> for Abi {{
@@ -90,15 +99,15 @@ fn codes(family: Family, constants: &[Constant]) -> String {
     )
 }
 
-/// Rust source for the MPICH ABI's constants: one `const` each, and an `impl Codes` for each family.
-pub fn mpich_source() -> String {
+/// Rust source for an ABI's constants: one `const` each, and an `impl Codes` for each family.
+pub(crate) fn constants_source(abi: Abi) -> String {
     let mut source = String::new();
-    for section in mpich_constants() {
+    for section in constants(abi) {
         for constant in &section.constants {
             source +=
                 &format!("pub(crate) const {}: isize = {};\n", constant.name, constant.value());
         }
-        source.extend(section.family.map(|family| codes(family, &section.constants)));
+        source.extend(section.family.map(|family| codes(abi, family, &section.constants)));
     }
     source
 }

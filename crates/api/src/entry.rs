@@ -5,6 +5,7 @@
 
 use crate::kind::{Direction, Parameter, rust_type};
 use crate::table::{Form, Function, absent_functions, functions};
+use crate::{Abi, Standing};
 
 /// The parameter's C values, each with its name for error messages.
 fn arguments(parameter: &Parameter) -> String {
@@ -39,7 +40,19 @@ fn blame(function: &Function) -> String {
             _ => None,
         }
     };
-    function.parameters.iter().find_map(blame).unwrap_or_else(|| "Blame::Nothing".to_owned())
+    // A constructor that has no object to start from is given a handler.
+    let given = || {
+        let mut parameters = function.parameters.iter();
+        let handler =
+            parameters.find(|p| p.kind == "errhandler" && p.direction == Direction::In)?;
+        Some(format!(
+            "Blame::Given({} as isize, Space::{})",
+            handler.name(),
+            parameters.find_map(space)?
+        ))
+    };
+    let blame = function.parameters.iter().find_map(blame).or_else(given);
+    blame.unwrap_or_else(|| "Blame::Nothing".to_owned())
 }
 
 /// Statements that check or convert one parameter before the call.
@@ -56,6 +69,9 @@ fn prologue(parameter: &Parameter) -> String {
         (Direction::Out, Some(length)) => {
             format!("let {name}_place = Places::new({arguments}, {length});")
         }
+        (Direction::Out, None) if parameter.optional => {
+            format!("let {name}_place = Place::optional({arguments});")
+        }
         // A constructor that fails leaves a null handle.
         (Direction::Out, None) => match space(parameter) {
             Some(space) => {
@@ -64,6 +80,8 @@ fn prologue(parameter: &Parameter) -> String {
             None => place,
         },
         (Direction::Found, _) => place,
+        // Reading these makes a reference, which would put off the destructor of their state.
+        (Direction::Free, None) if ["op", "errhandler"].contains(&parameter.kind.as_str()) => place,
         (Direction::InOut | Direction::Free, None) => {
             format!("{place} let {name} = abi.{reader}({name}_place.get())?;")
         }
@@ -73,7 +91,7 @@ fn prologue(parameter: &Parameter) -> String {
             let places = format!("let {name}_place = Places::new({arguments}, {length}); ");
             if direction == Direction::InOut { places + &read } else { read }
         }
-        (_, None) if parameter.in_place => format!(
+        (_, None) if parameter.optional => format!(
             "let {name} = if abi.is_in_place({name}) {{ None }} else {{ Some(abi.{reader}({arguments})?) }};"
         ),
         (_, None) => format!("let {name} = abi.{reader}({arguments})?;"),
@@ -85,6 +103,9 @@ fn epilogue(parameter: &Parameter) -> String {
     let name = parameter.name();
     match (&parameter.writer, &parameter.length) {
         (None, _) => format!("{name}_place.store({name})?;"),
+        (Some(writer), None) if parameter.optional => {
+            format!("if let Some(place) = {name}_place {{ place.set(abi.{writer}({name})?); }}")
+        }
         (Some(writer), None) => format!("{name}_place.set(abi.{writer}({name})?);"),
         (Some(writer), Some(_)) => {
             format!("{name}_place.fill({name}, |item| abi.{writer}(item))?;")
@@ -95,7 +116,8 @@ fn epilogue(parameter: &Parameter) -> String {
 fn body(function: &Function) -> Vec<String> {
     let mut lines = Vec::new();
     if !function.flags.contains('a') {
-        lines.push("environment::require_running()?;".to_owned());
+        let module = if function.flags.contains('t') { "tool" } else { "environment" };
+        lines.push(format!("{module}::require_running()?;"));
     }
     // Arrays come after the values that give their lengths. A matched message comes last, since
     // reading it uses it up.
@@ -141,38 +163,48 @@ fn entry_point(function: &Function) -> String {
     let width = if function.large { "Large" } else { "Int" };
     let work = match function.returns {
         Some(_) => function.call.clone(),
-        None => format!(
-            "abi.enter(NAME, {}, move || {{\n        {}\n        Ok(())\n    }})",
-            blame(function),
-            body(function).join("\n        ")
-        ),
+        None => {
+            let edge = match function.flags.contains('t') {
+                true => "enter_tool(".to_owned(),
+                false => format!("enter(NAME, {}, ", blame(function)),
+            };
+            let body = body(function).join("\n        ");
+            format!("abi.{edge}move || {{\n        {body}\n        Ok(())\n    }})")
+        }
     };
-    format!(
+    // A tool replaces the plain name, so the work is done under the twin's.
+    let twin = if function.standing() == Standing::Private { "" } else { "P" };
+    let mut source = format!(
         r#"#[unsafe(no_mangle)]
 #[inline(never)]
-unsafe extern "C-unwind" fn P{name}{signature} {{
+unsafe extern "C-unwind" fn {twin}{name}{signature} {{
     const NAME: &str = "{name}";
     const WIDTH: Width = Width::{width};
     let abi = Binding::<Abi>::NEW;
     {work}
 }}
-#[unsafe(no_mangle)]
+"#
+    );
+    if !twin.is_empty() {
+        source += &format!(
+            r#"#[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn {name}{signature} {{
     P{name}({passed})
 }}
 "#
-    )
+        );
+    }
+    source
 }
 
-/// Rust source for every exported function. It needs the items of `weft_capi` and `weft_mpi` in scope,
-/// with a type `Abi` and its `Handle`.
-pub fn entry_points() -> String {
-    functions().iter().map(entry_point).collect()
+/// Rust source for every function that an ABI's library exports.
+pub(crate) fn entry_points(abi: Abi) -> String {
+    functions(abi).iter().map(entry_point).collect()
 }
 
 /// Rust source that exports each of the [`absent_functions`] as one that reports its absence. It needs
 /// the same items in scope as [`entry_points`].
-pub fn placeholders() -> String {
+pub(crate) fn placeholders() -> String {
     let placeholder = |name: &str| {
         entry_point(&Function {
             name: name.to_owned(),

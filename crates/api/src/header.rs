@@ -1,7 +1,6 @@
 //! Writes the C headers.
 
-use crate::constants::mpich_constants;
-use crate::table::{Function, functions};
+use crate::{Abi, Function, constants, functions};
 
 const COLUMNS: usize = 110;
 
@@ -23,9 +22,11 @@ fn prototype(function: &Function, prefix: &str) -> String {
     format!("{text}{line});\n")
 }
 
-fn definitions() -> String {
+/// The definitions of the constants whose names are `wanted`.
+fn definitions(abi: Abi, wanted: impl Fn(&str) -> bool) -> String {
     let mut text = String::new();
-    for section in mpich_constants() {
+    for mut section in constants(abi) {
+        section.constants.retain(|constant| wanted(constant.name));
         for constant in &section.constants {
             // Plain integers carry no cast, so that the preprocessor can compare them.
             let cast =
@@ -34,14 +35,17 @@ fn definitions() -> String {
             let (open, close) = if bare { ("", "") } else { ("(", ")") };
             text += &format!("#define {} {open}{cast}{}{close}\n", constant.name, constant.literal);
         }
-        text += "\n";
+        text.extend(section.constants.first().map(|_| '\n'));
     }
     text
 }
 
-fn prototypes() -> String {
+/// The prototypes of the functions whose names are `wanted`.
+fn prototypes(abi: Abi, wanted: impl Fn(&str) -> bool) -> String {
+    let mut functions = functions(abi);
+    functions.retain(|function| function.standing().is_declared() && wanted(&function.name));
     let mut text = String::new();
-    for chapter in functions().chunk_by(|a, b| a.chapter == b.chapter) {
+    for chapter in functions.chunk_by(|a, b| a.chapter == b.chapter) {
         text += &format!("/* {} */\n", chapter[0].chapter);
         for prefix in ["", "P"] {
             text.extend(chapter.iter().map(|function| prototype(function, prefix)));
@@ -51,32 +55,55 @@ fn prototypes() -> String {
     text
 }
 
-/// The headers of `libmpi.so.12`: each one's file name and text.
-pub fn headers() -> Vec<(&'static str, String)> {
-    let mpi = format!(
-        r#"/* The Message Passing Interface of Weft, with the MPICH ABI. Generated from Weft's API table. */
-#ifndef MPI_INCLUDED
-#define MPI_INCLUDED
+fn header(title: &str, guard: &str, preamble: &str, body: &str) -> String {
+    format!(
+        r#"/* {title} Generated from Weft's API table. */
+#ifndef {guard}
+#define {guard}
 
-#include <stdint.h>
-
-#define WEFT_VERSION "{version}"
-
+{preamble}
 #ifdef __cplusplus
 extern "C" {{
 #endif
 
-{types}
-{definitions}{prototypes}#ifdef __cplusplus
+{body}#ifdef __cplusplus
 }}
 #endif
 
 #endif
-"#,
-        version = env!("CARGO_PKG_VERSION"),
-        types = include_str!("../include/types.h"),
-        definitions = definitions(),
-        prototypes = prototypes(),
-    );
-    vec![("mpi.h", mpi), ("mpi-ext.h", include_str!("../include/mpi-ext.h").to_owned())]
+"#
+    )
+}
+
+const CUDA_AWARE: &str = r#"#include "mpi.h"
+
+/* Every build of Weft can use CUDA. MPIX_Query_cuda_support() says whether this process can. */
+#define OMPI_HAVE_MPI_EXT_CUDA 1
+#define MPIX_CUDA_AWARE_SUPPORT 1
+"#;
+
+/// The headers of an ABI: each one's file name and text. MPICH's `mpi.h` has the extensions in it. The
+/// standard's has none, so there `mpi-ext.h` has them.
+pub fn headers(abi: Abi) -> [(&'static str, String); 2] {
+    let part = |types: &str, wanted: fn(&str) -> bool| {
+        format!("{types}\n{}{}", definitions(abi, wanted), prototypes(abi, wanted))
+    };
+    let (name, types) = match abi {
+        Abi::Mpich => ("the MPICH ABI", include_str!("../include/mpich.h")),
+        Abi::Standard => ("the standard ABI", include_str!("../include/standard.h")),
+    };
+    let types = format!("{types}\n{}", include_str!("../include/callbacks.h"));
+    let mut main = part(&types, |name| name.starts_with("MPI_"));
+    let mut extensions =
+        part(include_str!("../include/extensions.h"), |name| !name.starts_with("MPI_"));
+    if abi == Abi::Mpich {
+        main.extend(extensions.drain(..));
+    }
+    let title = format!("The Message Passing Interface of Weft, with {name}.");
+    let preamble =
+        format!("#include <stdint.h>\n\n#define WEFT_VERSION \"{}\"\n", env!("CARGO_PKG_VERSION"));
+    [
+        ("mpi.h", header(&title, "MPI_INCLUDED", &preamble, &main)),
+        ("mpi-ext.h", header("Weft's extensions.", "WEFT_MPI_EXT_H", CUDA_AWARE, &extensions)),
+    ]
 }

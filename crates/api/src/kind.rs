@@ -38,8 +38,8 @@ pub struct Parameter {
     pub kind: String,
     /// Its direction.
     pub direction: Direction,
-    /// Whether the buffer may be `MPI_IN_PLACE`.
-    pub in_place: bool,
+    /// Whether a buffer may be `MPI_IN_PLACE`, or an output a null pointer.
+    pub optional: bool,
     /// For an array, an expression for its length.
     pub length: Option<String>,
     /// The C parameters.
@@ -77,6 +77,7 @@ static KINDS: LazyLock<HashMap<String, Kind>> = LazyLock::new(|| {
         include_str!("../table/processes.kinds"),
         include_str!("../table/windows.kinds"),
         include_str!("../table/files.kinds"),
+        include_str!("../table/tools.kinds"),
     ];
     lists.into_iter().flat_map(rows).map(parse).collect()
 });
@@ -135,7 +136,7 @@ impl Parameter {
         Parameter {
             kind: name.to_owned(),
             direction,
-            in_place: word.ends_with('?'),
+            optional: word.ends_with('?'),
             length,
             slots,
             reader: kind.reader.clone(),
@@ -170,12 +171,14 @@ pub(crate) fn rust_type(ctype: &str) -> String {
     }
     let name = match ctype.trim() {
         "int" | "MPI_Fint" | "MPI_Status" | "MPI_F08_status" => "c_int",
+        "MPI_T_cb_safety" | "MPI_T_source_order" => "c_int",
         "TRIPLE" => "[c_int; 3]",
         "char" => "c_char",
         "double" => "f64",
         "MPI_Aint" | "MPI_File" => "isize",
         "MPI_Count" | "MPI_Offset" => "i64",
         other if other == "void" || other.contains("_function") => "c_void",
+        other if other.starts_with("MPI_T_") => "isize",
         _ => "Handle",
     };
     name.to_owned()

@@ -1,8 +1,9 @@
 //! Reads the table of functions, and expands each row into its forms and widths.
 
 use crate::kind::{Parameter, Slot};
+use crate::{Abi, Standing};
 
-const CHAPTERS: [(&str, &str); 9] = [
+const CHAPTERS: &[(&str, &str)] = &[
     ("Point-to-point communication", include_str!("../table/point-to-point.api")),
     ("Partitioned communication", include_str!("../table/partitioned.api")),
     ("Datatypes", include_str!("../table/datatypes.api")),
@@ -12,6 +13,9 @@ const CHAPTERS: [(&str, &str); 9] = [
     ("Sessions and dynamic processes", include_str!("../table/processes.api")),
     ("One-sided communication", include_str!("../table/windows.api")),
     ("Files", include_str!("../table/files.api")),
+    ("The tool interface", include_str!("../table/tools.api")),
+    ("The ABI", include_str!("../table/abi.api")),
+    ("For MPICH's Fortran and C++ libraries", include_str!("../table/bindings.api")),
 ];
 
 /// How a function runs the operation that its row describes.
@@ -27,7 +31,7 @@ pub enum Form {
     Persistent,
 }
 
-/// One C function. It has a `PMPI_` twin too.
+/// One C function.
 #[derive(Clone, Debug)]
 pub struct Function {
     /// Its full name, such as `MPI_Isend_c`.
@@ -50,6 +54,17 @@ impl Function {
     /// Its C parameters.
     pub fn slots(&self) -> impl Iterator<Item = &Slot> {
         self.parameters.iter().flat_map(|parameter| &parameter.slots)
+    }
+
+    /// Where it comes from, and whether it works.
+    pub fn standing(&self) -> Standing {
+        if self.flags.contains('u') { Standing::Unsupported } else { Standing::of(&self.name) }
+    }
+
+    /// The names that the library exports for it: its own and, unless it is private, its twin's.
+    pub fn symbols(&self) -> Vec<String> {
+        let twin = (self.standing() != Standing::Private).then(|| format!("P{}", self.name));
+        [self.name.clone()].into_iter().chain(twin).collect()
     }
 
     /// The C type of its result.
@@ -93,6 +108,8 @@ fn form_parameters<'a>(list: &'a str, form: Form, flags: &str) -> Vec<&'a str> {
 }
 
 fn expand(chapter: &'static str, [head, list, call]: [String; 3], functions: &mut Vec<Function>) {
+    // A long list of names goes on after a slash.
+    let head = head.replace("/ ", "/");
     let (names, flags) = head.split_once(' ').unwrap_or((&head, ""));
     let (flags, returns) = match flags.trim().strip_prefix('=') {
         Some(ctype) => ("", Some(ctype.to_owned())),
@@ -107,7 +124,7 @@ fn expand(chapter: &'static str, [head, list, call]: [String; 3], functions: &mu
         for (&form, &large) in
             forms.iter().flat_map(|form| widths.iter().map(move |large| (form, large)))
         {
-            let separator = if name.starts_with("X_") { "" } else { "_" };
+            let separator = if name.starts_with("X_") || name.starts_with("I_") { "" } else { "_" };
             let list = form_parameters(&list, form, flags);
             functions.push(Function {
                 name: format!(
@@ -127,19 +144,20 @@ fn expand(chapter: &'static str, [head, list, call]: [String; 3], functions: &mu
     }
 }
 
-/// Every function that Weft implements, chapter by chapter.
-pub fn functions() -> Vec<Function> {
+/// Every function that the library of an ABI exports, chapter by chapter.
+pub fn functions(abi: Abi) -> Vec<Function> {
     let mut functions = Vec::new();
-    for (chapter, text) in CHAPTERS {
+    for &(chapter, text) in CHAPTERS {
         rows(text).for_each(|row| expand(chapter, row, &mut functions));
     }
+    functions.retain(|function| abi == Abi::Mpich || function.standing().is_in_standard_abi());
     functions
 }
 
 /// The names of the functions that Weft lacks and that some clients cannot be loaded without.
-pub fn absent_functions() -> Vec<&'static str> {
+pub(crate) fn absent_functions() -> Vec<&'static str> {
     let lines = include_str!("../table/absent.names").lines().filter(|line| !line.starts_with('#'));
-    let present = functions();
+    let present = functions(Abi::Mpich);
     let is_absent = |name: &&str| present.iter().all(|function| function.name != *name);
     lines.flat_map(str::split_whitespace).filter(is_absent).collect()
 }

@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use weft_mpi::tool::{Quantity, Refusal};
 use weft_mpi::{
     Basic, Builtin, Class, Combiner, Comparison, Distribution, FileMode, Flavor, LockType, Order,
     Policy, SplitType, ThreadLevel, TopologyKind, TypeClass, Whence,
@@ -17,21 +18,24 @@ pub trait Codes<T> {
     fn encode(value: T) -> isize;
 }
 
-/// The types of handle.
+/// A handle is two bits of mark, four of [`Space`], and a key of this many.
+const KEY_BITS: u32 = 26;
+
+/// The types of handle, with MPICH's numbers for those that it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "each variant is the name of an MPI object")]
 pub enum Space {
-    Comm,
-    Datatype,
-    File,
-    Group,
-    Handler,
-    Info,
-    Message,
-    Op,
-    Request,
-    Session,
-    Window,
+    Comm = 0x1,
+    Group = 0x2,
+    Datatype = 0x3,
+    File = 0x4,
+    Handler = 0x5,
+    Op = 0x6,
+    Info = 0x7,
+    Window = 0x8,
+    Request = 0xb,
+    Message = 0xc,
+    Session = 0xe,
 }
 
 /// The predefined attributes.
@@ -84,6 +88,8 @@ pub trait Abi:
     + Codes<LockType>
     + Codes<Order>
     + Codes<Policy>
+    + Codes<Quantity>
+    + Codes<Refusal>
     + Codes<SplitType>
     + Codes<ThreadLevel>
     + Codes<TopologyKind>
@@ -100,6 +106,12 @@ pub trait Abi:
     const STATUS: StatusWords;
     /// The first number of a range that is free for the program's attribute keys, up to `INT_MAX`.
     const FIRST_KEYVAL: isize;
+    /// How far the Fortran number of a predefined attribute lies above its C number.
+    const FORTRAN_KEYVAL_OFFSET: isize;
+    /// The value of `MPI_COMM_DUP_FN` and its kin, unless that is a real function.
+    const DUP_SENTINEL: Option<usize>;
+    /// The top two bits of a handle that is not predefined.
+    const HANDLE_MARK: u32;
 
     const ANY_SOURCE: isize;
     const ANY_TAG: isize;
@@ -137,14 +149,83 @@ pub trait Abi:
 
     /// The null handle.
     fn null(space: Space) -> isize;
-    /// The handle of an object that has a 26-bit key.
-    fn handle(space: Space, key: u32) -> isize;
-    /// The key in a handle, if it is one that [`Abi::handle`] makes.
-    fn key(space: Space, handle: isize) -> Option<u32>;
     /// The values of `MPI_UNWEIGHTED` and `MPI_WEIGHTS_EMPTY`.
     fn weight_sentinels() -> (usize, usize);
     /// What `MPI_Get_library_version` gives.
     fn library_version() -> String;
+    /// The value of `MPI_T_PVAR_ALL_HANDLES`.
+    fn all_probes() -> isize;
+
+    /// The handle of an object that has a key. It is an `int`, extended if the handle is as wide as a
+    /// pointer, so that `MPI_Comm_toint` and its kin are casts.
+    #[inline]
+    fn handle(space: Space, key: u32) -> isize {
+        ((Self::HANDLE_MARK << 4 | space as u32) << KEY_BITS | key) as i32 as isize
+    }
+
+    /// The key in a handle, if it is one that [`Abi::handle`] makes.
+    #[inline]
+    fn key(space: Space, handle: isize) -> Option<u32> {
+        let key = handle as u32 % (1 << KEY_BITS);
+        (Self::handle(space, key) == handle).then_some(key)
+    }
+}
+
+/// The items of an [`Abi`] that come straight from the module of its generated constants.
+#[macro_export]
+macro_rules! take_constants {
+    ($($module:ident)::+) => {
+        const ANY_SOURCE: isize = $($module)::+::MPI_ANY_SOURCE;
+        const ANY_TAG: isize = $($module)::+::MPI_ANY_TAG;
+        const BUFFER_AUTOMATIC: isize = $($module)::+::MPI_BUFFER_AUTOMATIC;
+        const COMM_SELF: isize = $($module)::+::MPI_COMM_SELF;
+        const COMM_WORLD: isize = $($module)::+::MPI_COMM_WORLD;
+        const DISPLACEMENT_CURRENT: isize = $($module)::+::MPI_DISPLACEMENT_CURRENT;
+        const DISTRIBUTE_DFLT_DARG: isize = $($module)::+::MPI_DISTRIBUTE_DFLT_DARG;
+        const ERR_LASTCODE: isize = $($module)::+::MPI_ERR_LASTCODE;
+        const GROUP_EMPTY: isize = $($module)::+::MPI_GROUP_EMPTY;
+        const INFO_ENV: isize = $($module)::+::MPI_INFO_ENV;
+        const IN_PLACE: isize = $($module)::+::MPI_IN_PLACE;
+        const KEYVAL_INVALID: isize = $($module)::+::MPI_KEYVAL_INVALID;
+        const MAX_DATAREP_STRING: isize = $($module)::+::MPI_MAX_DATAREP_STRING;
+        const MAX_ERROR_STRING: isize = $($module)::+::MPI_MAX_ERROR_STRING;
+        const MAX_INFO_KEY: isize = $($module)::+::MPI_MAX_INFO_KEY;
+        const MAX_INFO_VAL: isize = $($module)::+::MPI_MAX_INFO_VAL;
+        const MAX_LIBRARY_VERSION_STRING: isize = $($module)::+::MPI_MAX_LIBRARY_VERSION_STRING;
+        const MAX_OBJECT_NAME: isize = $($module)::+::MPI_MAX_OBJECT_NAME;
+        const MAX_PORT_NAME: isize = $($module)::+::MPI_MAX_PORT_NAME;
+        const MAX_PROCESSOR_NAME: isize = $($module)::+::MPI_MAX_PROCESSOR_NAME;
+        const MAX_PSET_NAME_LEN: isize = $($module)::+::MPI_MAX_PSET_NAME_LEN;
+        const MAX_STRINGTAG_LEN: isize = $($module)::+::MPI_MAX_STRINGTAG_LEN;
+        const MESSAGE_NO_PROC: isize = $($module)::+::MPI_MESSAGE_NO_PROC;
+        const MODE_NOPRECEDE: isize = $($module)::+::MPI_MODE_NOPRECEDE;
+        const MODE_NOPUT: isize = $($module)::+::MPI_MODE_NOPUT;
+        const MODE_NOSTORE: isize = $($module)::+::MPI_MODE_NOSTORE;
+        const MODE_NOSUCCEED: isize = $($module)::+::MPI_MODE_NOSUCCEED;
+        const MODE_NOCHECK: isize = $($module)::+::MPI_MODE_NOCHECK;
+        const PROC_NULL: isize = $($module)::+::MPI_PROC_NULL;
+        const ROOT: isize = $($module)::+::MPI_ROOT;
+        const STATUS_IGNORE: isize = $($module)::+::MPI_STATUS_IGNORE;
+        const UNDEFINED: isize = $($module)::+::MPI_UNDEFINED;
+        const WIN_UNIFIED: isize = $($module)::+::MPI_WIN_UNIFIED;
+
+        #[inline]
+        fn null(space: $crate::Space) -> isize {
+            match space {
+                $crate::Space::Comm => $($module)::+::MPI_COMM_NULL,
+                $crate::Space::Datatype => $($module)::+::MPI_DATATYPE_NULL,
+                $crate::Space::File => $($module)::+::MPI_FILE_NULL,
+                $crate::Space::Group => $($module)::+::MPI_GROUP_NULL,
+                $crate::Space::Handler => $($module)::+::MPI_ERRHANDLER_NULL,
+                $crate::Space::Info => $($module)::+::MPI_INFO_NULL,
+                $crate::Space::Message => $($module)::+::MPI_MESSAGE_NULL,
+                $crate::Space::Op => $($module)::+::MPI_OP_NULL,
+                $crate::Space::Request => $($module)::+::MPI_REQUEST_NULL,
+                $crate::Space::Session => $($module)::+::MPI_SESSION_NULL,
+                $crate::Space::Window => $($module)::+::MPI_WIN_NULL,
+            }
+        }
+    };
 }
 
 /// The conversions between an ABI's C values and those of `weft-mpi`.

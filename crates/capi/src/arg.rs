@@ -141,6 +141,11 @@ impl<T: Copy> Place<T> {
         pointer.non_null().map(|_| Place(pointer))
     }
 
+    /// Takes an output pointer that is null if the result is not wanted.
+    pub fn optional(pointer: Arg<*mut T>) -> Option<Place<T>> {
+        (!pointer.value.is_null()).then_some(Place(pointer))
+    }
+
     /// What is there, for an argument that is also an input.
     #[inline]
     pub fn get(self) -> Arg<T> {

@@ -1,26 +1,21 @@
-//! Attribute keys, and the predefined attributes.
+//! Attributes as each language sees them, and the predefined ones.
 
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
-use std::mem::transmute;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
-use weft_mpi::{
-    Attributed, Comm, CopyAttribute, DeleteAttribute, Error, Keyval, Kind, Result, Window,
-};
-use weft_mpi::{ensure, environment, error};
+use weft_mpi::{Attributed, Comm, Object, Result, Value, Window, environment, error};
 
-use crate::{Abi, Arg, Binding, Codes, Inquiry, Int, Place};
+use crate::{Abi, Arg, Binding, Inquiry, Int, Place};
 
-/// A key stays usable after it is freed, for as long as an attribute has it.
-struct Key {
-    unfreed: Option<Arc<Keyval>>,
-    keyval: Weak<Keyval>,
+/// MPICH's number for an attribute that is a C pointer. The others are Fortran integers of two sizes.
+const POINTER: c_int = 0;
+const ADDRESS_INTEGER: c_int = 1;
+
+pub(crate) fn language_of(value: &Value) -> c_int {
+    if matches!(value, Value::Pointer(_)) { POINTER } else { ADDRESS_INTEGER }
 }
-
-/// The keys, and how many have ever been made. Their numbers are not reused.
-static KEYS: Mutex<(BTreeMap<c_int, Key>, isize)> = Mutex::new((BTreeMap::new(), 0));
 
 /// Where a pointer goes.
 pub struct PointerPlace(Place<usize>);
@@ -33,12 +28,11 @@ impl PointerPlace {
     }
 }
 
-/// The address of an `int` that has this value for ever, which is how C gets a predefined attribute.
-fn lasting(value: isize) -> usize {
-    static VALUES: Mutex<BTreeMap<isize, &c_int>> = Mutex::new(BTreeMap::new());
-    std::ptr::from_ref(
-        *VALUES.lock().entry(value).or_insert_with(|| Box::leak(Box::new(value as c_int))),
-    ) as usize
+/// An integer that has its address for ever. Its low half comes first, so C can read it as an `int`.
+fn lasting(value: isize) -> Value {
+    const { assert!(cfg!(target_endian = "little")) };
+    static VALUES: Mutex<BTreeMap<isize, Arc<isize>>> = Mutex::new(BTreeMap::new());
+    Value::Integer(VALUES.lock().entry(value).or_insert_with(|| Arc::new(value)).clone())
 }
 
 impl<A: Abi> Binding<A> {
@@ -47,86 +41,12 @@ impl<A: Abi> Binding<A> {
         Place::new(Arg { value: arg.value.cast(), name: arg.name }).map(PointerPlace)
     }
 
-    fn copier(self, function: Option<usize>, number: c_int, state: usize) -> CopyAttribute {
-        type Function<H> =
-            unsafe extern "C-unwind" fn(H, c_int, usize, usize, *mut usize, *mut c_int) -> c_int;
-        Box::new(move |object, value| {
-            let Some(function) = function else { return Ok(None) };
-            let (lent, mut copy, mut flag) = (self.lend(object)?, 0, 0);
-            // SAFETY: the program gave this address as such a function.
-            let code = unsafe {
-                let function = transmute::<usize, Function<A::Handle>>(function);
-                function(Int::narrow(lent.handle), number, state, value, &mut copy, &mut flag)
-            };
-            Error::check_callback("attribute's copy", code).map(|()| (flag != 0).then_some(copy))
-        })
+    /// The predefined attribute that has this number in C or in Fortran.
+    pub(crate) fn inquiry(self, number: c_int) -> Option<Inquiry> {
+        A::decode(number.widen()).or_else(|| A::decode(number.widen() - A::FORTRAN_KEYVAL_OFFSET))
     }
 
-    fn deleter(self, function: Option<usize>, number: c_int, state: usize) -> DeleteAttribute {
-        type Function<H> = unsafe extern "C-unwind" fn(H, c_int, usize, usize) -> c_int;
-        Box::new(move |object, value| {
-            let Some(function) = function else { return Ok(()) };
-            let lent = self.lend(object)?;
-            // SAFETY: the program gave this address as such a function.
-            let code = unsafe {
-                transmute::<usize, Function<A::Handle>>(function)(
-                    Int::narrow(lent.handle),
-                    number,
-                    value,
-                    state,
-                )
-            };
-            Error::check_callback("attribute's delete", code)
-        })
-    }
-
-    /// Makes a key.
-    pub fn create_keyval(
-        self,
-        kind: Kind,
-        copy: Option<usize>,
-        delete: Option<usize>,
-        state: usize,
-    ) -> Result<c_int> {
-        let (keys, made) = &mut *KEYS.lock();
-        let number = c_int::try_from(A::FIRST_KEYVAL + *made)
-            .map_err(|_| error!(NoMem, "no keyval is left"))?;
-        *made += 1;
-        let (copy, delete) =
-            (self.copier(copy, number, state), self.deleter(delete, number, state));
-        let keyval = Arc::new(Keyval { kind, copy, delete });
-        keys.retain(|_, key| key.keyval.strong_count() > 0);
-        keys.insert(number, Key { keyval: Arc::downgrade(&keyval), unfreed: Some(keyval) });
-        Ok(number)
-    }
-
-    /// Reads one of the program's keys.
-    pub fn keyval(self, Arg { value, name }: Arg<c_int>) -> Result<Arc<Keyval>> {
-        let predefined = <A as Codes<Inquiry>>::decode(value.widen()).is_some();
-        ensure!(!predefined, Keyval, "{name} is predefined, so it cannot be changed");
-        ensure!(value.widen() != A::KEYVAL_INVALID, Keyval, "{name} is MPI_KEYVAL_INVALID");
-        let keyval = KEYS.lock().0.get(&value).and_then(|key| key.keyval.upgrade());
-        keyval.ok_or_else(|| {
-            error!(Keyval, "{name} ({value:#x}) is not an attribute key, or has been freed")
-        })
-    }
-
-    fn numbered_keyval(self, value: c_int) -> Result<Arc<Keyval>> {
-        self.keyval(Arg { value, name: "keyval" })
-    }
-
-    /// Frees a key, and returns `MPI_KEYVAL_INVALID`.
-    pub fn free_keyval(self, kind: Kind, number: c_int) -> Result<isize> {
-        self.numbered_keyval(number)?.check(kind)?;
-        KEYS.lock().0.entry(number).and_modify(|key| key.unfreed = None);
-        Ok(A::KEYVAL_INVALID)
-    }
-
-    /// A communicator's attribute, predefined or not.
-    pub fn comm_attribute(self, comm: &Comm, number: c_int) -> Result<Option<usize>> {
-        let Some(inquiry) = A::decode(number.widen()) else {
-            return comm.attribute(&self.numbered_keyval(number)?);
-        };
+    fn about_job(self, inquiry: Inquiry) -> Result<Option<Value>> {
         let value = match inquiry {
             Inquiry::TagUb => Some(c_int::MAX.widen()),
             Inquiry::Host => Some(A::PROC_NULL),
@@ -140,19 +60,55 @@ impl<A: Abi> Binding<A> {
         Ok(value.map(lasting))
     }
 
-    /// A window's attribute, predefined or not.
-    pub fn window_attribute(self, window: &Window, number: c_int) -> Result<Option<usize>> {
-        let Some(inquiry) = A::decode(number.widen()) else {
-            return window.attribute(&self.numbered_keyval(number)?);
-        };
+    fn about_window(self, window: &Window, inquiry: Inquiry, language: c_int) -> Result<Value> {
         let [size, unit] = window.extent();
-        Ok(Some(match inquiry {
-            Inquiry::WinBase => window.base(),
-            Inquiry::WinSize => std::ptr::from_ref(size) as usize,
+        Ok(match inquiry {
+            Inquiry::WinBase => Value::Pointer(window.base()),
+            // Sizes are too many to keep for ever, so C is given the window's own.
+            Inquiry::WinSize if language == POINTER => {
+                Value::Pointer(std::ptr::from_ref(size) as usize)
+            }
+            Inquiry::WinSize => Value::Integer(Arc::new(*size)),
             Inquiry::WinDispUnit => lasting(*unit),
             Inquiry::WinCreateFlavor => lasting(A::encode(window.flavor())),
             Inquiry::WinModel => lasting(A::WIN_UNIFIED),
             _ => return Err(error!(Keyval, "keyval is for communicators, not windows")),
-        }))
+        })
+    }
+
+    /// The value that a language sets.
+    pub fn attribute_from(self, language: c_int, bits: usize) -> Value {
+        if language == POINTER {
+            Value::Pointer(bits)
+        } else {
+            Value::Integer(Arc::new(bits as isize))
+        }
+    }
+
+    /// An attribute, predefined or not, as a language sees it.
+    pub fn attribute_for(
+        self,
+        language: c_int,
+        object: &impl Attributed,
+        number: c_int,
+    ) -> Result<Option<usize>> {
+        let value = match (self.inquiry(number), object.attributes().0) {
+            (Some(inquiry), Object::Comm(_)) => self.about_job(inquiry)?,
+            (Some(inquiry), Object::Window(window)) => {
+                Some(self.about_window(window, inquiry, language)?)
+            }
+            _ => object.value(&self.numbered_keyval(number)?)?,
+        };
+        Ok(value.map(|value| if language == POINTER { value.pointer() } else { value.integer() }))
+    }
+
+    /// A communicator's attribute, as C sees it.
+    pub fn comm_attribute(self, comm: &Comm, number: c_int) -> Result<Option<usize>> {
+        self.attribute_for(POINTER, comm, number)
+    }
+
+    /// A window's attribute, as C sees it.
+    pub fn window_attribute(self, window: &Window, number: c_int) -> Result<Option<usize>> {
+        self.attribute_for(POINTER, window, number)
     }
 }

@@ -2,11 +2,10 @@
 
 use std::ffi::{c_int, c_void};
 use std::mem::transmute;
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
-use weft_mpi::{
-    Callbacks, Datatype, Error, Object, Op, Outcome, Request, Result, Status, UserFunction, Width,
-};
+use weft_mpi::{Callbacks, Error, Object, Outcome, Request, Result, Status, error};
 
 use crate::handles::{COMMS, DATATYPES, WINDOWS};
 use crate::registry::Holder;
@@ -14,35 +13,21 @@ use crate::{Abi, Arg, Binding, Int};
 
 /// An object's handle, kept valid for a callback even if the program frees it or has never seen it.
 pub(crate) struct Lent {
-    pub(crate) handle: isize,
+    handle: isize,
     id: weft_mpi::Id,
     release: fn(weft_mpi::Id),
+}
+
+impl Lent {
+    pub(crate) fn handle(&self) -> isize {
+        self.handle
+    }
 }
 
 impl Drop for Lent {
     fn drop(&mut self) {
         (self.release)(self.id);
     }
-}
-
-/// Calls a reduction whose count has the type `C`, in pieces if that cannot hold the count.
-fn reducer<H: Int, C: Int>(function: usize, datatype: Lent, extent: isize) -> UserFunction {
-    type Function<H, C> = unsafe extern "C-unwind" fn(*const u8, *mut u8, *mut C, *mut H);
-    Box::new(move |input, output, count| {
-        let Lent { handle, .. } = &datatype;
-        for first in (0..count).step_by(C::MAX as usize) {
-            let (mut len, mut handle) =
-                (C::narrow(C::MAX.min((count - first) as isize)), H::narrow(*handle));
-            let (input, output) = (
-                input.wrapping_offset(first as isize * extent),
-                output.wrapping_offset(first as isize * extent),
-            );
-            // SAFETY: the program gave this address as such a function, and both buffers hold these items.
-            unsafe {
-                transmute::<usize, Function<H, C>>(function)(input, output, &mut len, &mut handle)
-            };
-        }
-    })
 }
 
 /// The functions and state of a generalised request.
@@ -52,32 +37,56 @@ struct General<A> {
     free: usize,
     cancel: usize,
     state: usize,
+    /// They are Fortran subroutines, which take arguments by reference and store their code in a last one.
+    fortran: AtomicBool,
 }
 
 impl<A: Abi> Callbacks for General<A> {
     fn query(&self) -> Outcome {
-        type Query = unsafe extern "C-unwind" fn(usize, *mut c_int) -> c_int;
-        let mut words = [0; 8];
+        type C = unsafe extern "C-unwind" fn(usize, *mut c_int) -> c_int;
+        type Fortran = unsafe extern "C-unwind" fn(usize, *mut c_int, *mut c_int);
+        let (mut words, mut code) = ([0; 8], 0);
         let words = Arg { value: words.as_mut_ptr(), name: "status" };
         let status = self.abi.given_status(words).expect("it is a real address");
         status.set(Status::EMPTY);
         // SAFETY: the program gave this address as such a function, and the words hold any ABI's status.
-        let code = unsafe { transmute::<usize, Query>(self.query)(self.state, words.value) };
+        unsafe {
+            match self.fortran.load(Relaxed) {
+                false => code = transmute::<usize, C>(self.query)(self.state, words.value),
+                true => transmute::<usize, Fortran>(self.query)(self.state, words.value, &mut code),
+            }
+        }
         Outcome { status: status.get(), error: Error::check_callback("query", code).err() }
     }
 
     fn free(&self) -> Result<()> {
-        type Free = unsafe extern "C-unwind" fn(usize) -> c_int;
+        type C = unsafe extern "C-unwind" fn(usize) -> c_int;
+        type Fortran = unsafe extern "C-unwind" fn(usize, *mut c_int);
+        let mut code = 0;
         // SAFETY: the program gave this address as such a function.
-        Error::check_callback("free", unsafe { transmute::<usize, Free>(self.free)(self.state) })
+        unsafe {
+            match self.fortran.load(Relaxed) {
+                false => code = transmute::<usize, C>(self.free)(self.state),
+                true => transmute::<usize, Fortran>(self.free)(self.state, &mut code),
+            }
+        }
+        Error::check_callback("free", code)
     }
 
     fn cancel(&self, complete: bool) -> Result<()> {
-        type Cancel = unsafe extern "C-unwind" fn(usize, c_int) -> c_int;
+        type C = unsafe extern "C-unwind" fn(usize, c_int) -> c_int;
+        type Fortran = unsafe extern "C-unwind" fn(usize, *mut c_int, *mut c_int);
+        let (mut complete, mut code) = (c_int::from(complete), 0);
         // SAFETY: the program gave this address as such a function.
-        Error::check_callback("cancel", unsafe {
-            transmute::<usize, Cancel>(self.cancel)(self.state, complete.into())
-        })
+        unsafe {
+            match self.fortran.load(Relaxed) {
+                false => code = transmute::<usize, C>(self.cancel)(self.state, complete),
+                true => {
+                    transmute::<usize, Fortran>(self.cancel)(self.state, &mut complete, &mut code)
+                }
+            }
+        }
+        Error::check_callback("cancel", code)
     }
 }
 
@@ -110,17 +119,9 @@ impl<A: Abi> Binding<A> {
         Ok(Lent { handle: handle.widen(), id, release })
     }
 
-    /// An operation that calls an `MPI_User_function` or its large-count twin.
-    pub fn user_op(self, function: usize, commutative: bool, width: Width) -> Op {
-        let reducer = if width == Width::Large {
-            reducer::<A::Handle, i64>
-        } else {
-            reducer::<A::Handle, c_int>
-        };
-        let bind = move |datatype: &Datatype| {
-            Ok(reducer(function, self.lend(Object::Datatype(datatype))?, datatype.extent()))
-        };
-        Op::User { bind: Arc::new(bind), commutative }
+    /// Fails, for one of MPICH's extensions that is exported only so that other libraries load.
+    pub fn unsupported(self, subject: &str) -> Result<()> {
+        Err(error!(UnsupportedOperation, "Weft does not support MPICH's extension for {subject}"))
     }
 
     /// A generalised request.
@@ -131,6 +132,17 @@ impl<A: Abi> Binding<A> {
         cancel: usize,
         state: usize,
     ) -> Request {
-        Request::general(Box::new(General { abi: self, query, free, cancel, state }))
+        let fortran = AtomicBool::new(false);
+        Request::general(Box::new(General { abi: self, query, free, cancel, state, fortran }))
+    }
+
+    /// Notes that the functions of a generalised request are Fortran subroutines.
+    pub fn set_fortran_request(self, request: Arg<A::Handle>) -> Result<()> {
+        let live = self.live(request)?;
+        let general = live.get().callbacks::<General<A>>();
+        let general = general
+            .ok_or_else(|| error!(Request, "request did not come from MPI_Grequest_start"))?;
+        general.fortran.store(true, Relaxed);
+        Ok(())
     }
 }

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ffi::c_int;
 
 use parking_lot::Mutex;
+use weft_mpi::tool::Refusal;
 use weft_mpi::{Class, Error, Result, ensure, error};
 
-use crate::{Abi, Binding, Int};
+use crate::{Abi, Binding, Codes, Int};
 
 /// One of the library's codes is a serial number above a class.
 const CLASS_BITS: u32 = 7;
@@ -54,6 +55,9 @@ impl<A: Abi> Binding<A> {
 
     /// `MPI_Error_class`.
     pub fn error_class(self, code: c_int) -> Result<c_int> {
+        if <A as Codes<Refusal>>::decode(code.widen()).is_some() {
+            return Ok(code);
+        }
         if (0..=A::ERR_LASTCODE).contains(&code.widen()) {
             return Ok(code % (1 << CLASS_BITS));
         }
@@ -70,7 +74,8 @@ impl<A: Abi> Binding<A> {
         if let Some((_, sentence)) = RECENT.lock().sentences.iter().find(|entry| entry.0 == code) {
             return Ok(sentence.clone());
         }
-        Ok(match A::decode(class.widen()).map(Class::meaning) {
+        let meaning = A::decode(class.widen()).map(Class::meaning);
+        Ok(match meaning.or_else(|| A::decode(class.widen()).map(Refusal::meaning)) {
             Some(meaning) => meaning.to_owned(),
             None if code == 0 => "no error".to_owned(),
             None => format!("an error of class {class}"),

@@ -33,7 +33,7 @@ impl<A: Abi> Conversions for Datarep<A> {
         // SAFETY: the program gave this address as such a function.
         let code = unsafe {
             let function = transmute::<usize, Extent<A::Handle>>(self.extent);
-            function(Int::narrow(lent.handle), &mut extent, self.state)
+            function(Int::narrow(lent.handle()), &mut extent, self.state)
         };
         ensure!(code == 0, Conversion, "the extent function returned the error code {code}");
         ensure!(extent != A::UNDEFINED, ValueTooLarge, "the extent function gave MPI_UNDEFINED");
@@ -56,7 +56,7 @@ impl<A: Abi> Conversions for Datarep<A> {
         let function = self.function(flow).expect("the caller has asked whether there is one");
         let lent = self.abi.lend(Object::Datatype(datatype))?;
         let (handle, file, position) =
-            (Int::narrow(lent.handle), file.as_mut_ptr(), position as i64);
+            (Int::narrow(lent.handle()), file.as_mut_ptr(), position as i64);
         // SAFETY: the program gave this address as such a function, and both buffers hold these numbers.
         // They are converted a few million at a time, so the count fits either type.
         let code = unsafe {

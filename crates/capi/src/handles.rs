@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use weft_mpi::{
-    Attributed, Class, Comm, Datatype, Error, File, Group, Handler, Id, Info, Message, Op, Result,
+    Attributed, Class, Comm, Datatype, Error, File, Group, Handler, Id, Info, Message, Result,
     Window, ensure,
 };
 
@@ -18,7 +18,6 @@ static GROUPS: Registry<Group> = Registry::new();
 static HANDLERS: Registry<Handler> = Registry::new();
 static INFOS: Registry<Info> = Registry::new();
 static MESSAGES: Registry<Message> = Registry::new();
-static OPS: Registry<Op> = Registry::new();
 
 type Handle<A> = Arg<<A as Abi>::Handle>;
 
@@ -66,7 +65,7 @@ impl<A: Abi> Binding<A> {
     }
 
     /// Frees the handle of an object that has no identity. A predefined one is only set to null.
-    fn remove<T: Send + Sync>(
+    pub(crate) fn remove<T: Send + Sync>(
         self,
         space: Space,
         registry: &Registry<T>,
@@ -211,31 +210,6 @@ impl<A: Abi> Binding<A> {
         self.release(Space::Datatype, &DATATYPES, datatype.id(), place)
     }
 
-    /// Reads an operation.
-    #[inline(always)]
-    pub fn op(self, arg: Handle<A>) -> Result<Op> {
-        match A::decode(arg.value.widen()) {
-            Some(builtin) => Ok(Op::Builtin(builtin)),
-            None => self.lookup(Space::Op, &OPS, arg).cloned(),
-        }
-    }
-
-    /// Writes a new operation.
-    pub fn put_op(self, op: Op) -> Result<A::Handle> {
-        self.issue(Space::Op, OPS.insert(op))
-    }
-
-    /// Frees an operation.
-    pub fn free_op(self, place: Place<A::Handle>) -> Result<()> {
-        ensure!(
-            matches!(self.op(place.get())?, Op::User { .. }),
-            Op,
-            "op is predefined, so it cannot be freed"
-        );
-        self.remove(Space::Op, &OPS, place);
-        Ok(())
-    }
-
     /// Reads an info object.
     pub fn info(self, arg: Handle<A>) -> Result<&'static Info> {
         static ENVIRONMENT: LazyLock<Info> = LazyLock::new(Info::of_job);
@@ -275,16 +249,16 @@ impl<A: Abi> Binding<A> {
     pub fn handler(self, arg: Handle<A>) -> Result<Handler> {
         match A::decode(arg.value.widen()) {
             Some(policy) => Ok(Handler::Predefined(policy)),
-            None => self.lookup(Space::Handler, &HANDLERS, arg).copied(),
+            None => self.lookup(Space::Handler, &HANDLERS, arg).cloned(),
         }
     }
 
     /// Writes an error handler.
     pub fn put_handler(self, handler: Handler) -> Result<A::Handle> {
-        match handler {
-            Handler::Predefined(policy) => Ok(Int::narrow(A::encode(policy))),
+        match &handler {
+            Handler::Predefined(policy) => Ok(Int::narrow(A::encode(*policy))),
             Handler::User(user) => {
-                self.issue(Space::Handler, HANDLERS.hold(user.id, handler, Holder::Program))
+                self.issue(Space::Handler, HANDLERS.hold(user.id, handler.clone(), Holder::Program))
             }
         }
     }
@@ -295,7 +269,7 @@ impl<A: Abi> Binding<A> {
             HANDLERS.release(user.id, Holder::Program);
         }
         place.set(Int::narrow(A::null(Space::Handler)));
-        Ok(())
+        self.then_destroy(Ok(()))
     }
 
     /// Reads a file.

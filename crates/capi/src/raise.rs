@@ -3,12 +3,13 @@
 use std::any::Any;
 use std::ffi::c_int;
 use std::io::Write;
+use std::mem::transmute;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use weft_mpi::{Comm, Error, File, Handler, Id, Policy, Result, environment, error};
+use weft_mpi::{Comm, Error, File, Handler, Id, Kind, Policy, Result, environment, error};
 
 use crate::handles::{COMMS, FILES, WINDOWS};
-use crate::{Abi, Arg, Binding, Int, Space};
+use crate::{Abi, Arg, Binding, Int, Space, State};
 
 /// The handle whose error handler hears of a call's failure. It need not be valid.
 #[derive(Clone, Copy)]
@@ -23,6 +24,16 @@ pub enum Blame {
     Session(isize),
     /// A window.
     Window(isize),
+    /// The error handler that was given for a new communicator or session.
+    Given(isize, Space),
+}
+
+/// How a handler's function is called, if not as the standard says.
+enum Convention {
+    /// It is an `MPIX_Comm_errhandler_function_x` or one of its kin.
+    Stateful(State),
+    /// It is a C++ function, which this proxy of MPICH's C++ library calls.
+    Through(usize),
 }
 
 const FATAL: Handler = Handler::Predefined(Policy::AreFatal);
@@ -68,7 +79,7 @@ impl<A: Abi> Binding<A> {
         let blame = error.owner().and_then(|owner| self.blame_for(owner)).unwrap_or(blame);
         let (blame, handler) = self.handler_for(blame).unwrap_or_else(|_| self.fallback(blame));
         let code = self.error_code(name, &error);
-        if ends_job(handler) {
+        if ends_job(&handler) {
             die(&format!("{name}: {error}"), A::encode(error.class()) as c_int);
         }
         // The handler may throw or `longjmp`, so nothing may be left to drop.
@@ -79,7 +90,7 @@ impl<A: Abi> Binding<A> {
     /// `MPI_Comm_call_errhandler` and its kin.
     pub fn call_handler(self, name: &'static str, blame: Blame, code: c_int) -> c_int {
         match environment::require_running().and_then(|()| self.handler_for(blame)) {
-            Ok((_, handler)) if ends_job(handler) => {
+            Ok((_, handler)) if ends_job(&handler) => {
                 let text = self.error_string(code).unwrap_or_default();
                 die(
                     &format!("{name}: the program raised error {code}: {text}"),
@@ -106,6 +117,12 @@ impl<A: Abi> Binding<A> {
     fn handler_for(self, blame: Blame) -> Result<(Blame, Handler)> {
         let slot = match blame {
             Blame::Nothing => return Ok(self.fallback(blame)),
+            Blame::Given(value, space) => {
+                let handler =
+                    self.handler(Arg { value: Int::narrow(value), name: "errhandler" })?;
+                let unmade = if space == Space::Session { Blame::Session } else { Blame::Comm };
+                return Ok((unmade(A::null(space)), handler));
+            }
             Blame::Comm(value) => self.comm(Arg { value, name: "comm" })?.handler(),
             Blame::File(value) => File::handler(self.file_or_null(Arg { value, name: "fh" })?),
             Blame::Session(value) => self.session(Arg { value, name: "session" })?.handler(),
@@ -128,27 +145,59 @@ impl<A: Abi> Binding<A> {
             .unwrap_or((Blame::Nothing, FATAL))
     }
 
+    /// A handler whose function is given a state.
+    pub fn stateful_handler(self, kind: Kind, function: usize, state: State) -> Handler {
+        let handler = Handler::user(kind, function);
+        handler.set_convention(Convention::Stateful(state));
+        handler
+    }
+
+    /// Has a handler's function called through a proxy of MPICH's C++ library.
+    pub fn set_handler_proxy(self, handler: &Handler, proxy: usize) {
+        handler.set_convention(Convention::Through(proxy));
+    }
+
     /// Calls a user's handler, and returns the code as it left it.
-    fn notify(self, handler: Handler, blame: Blame, mut code: c_int) -> c_int {
-        fn call<H>(function: usize, mut handle: H, code: &mut c_int) {
-            type Function<H> = unsafe extern "C-unwind" fn(*mut H, *mut c_int, ...);
-            // SAFETY: the program gave this address as a handler for this type of handle.
-            unsafe { std::mem::transmute::<usize, Function<H>>(function)(&mut handle, code) };
-        }
-        match (handler, blame) {
-            (Handler::User(user), Blame::File(handle)) => call(user.function, handle, &mut code),
-            (
-                Handler::User(user),
-                Blame::Comm(handle) | Blame::Session(handle) | Blame::Window(handle),
-            ) => {
-                call(user.function, A::Handle::narrow(handle), &mut code);
+    fn notify(self, handler: Handler, blame: Blame, code: c_int) -> c_int {
+        // The numbers are those by which MPICH's C++ proxy knows the type of the handle.
+        match blame {
+            Blame::Nothing | Blame::Given(..) => code,
+            Blame::Comm(handle) | Blame::Session(handle) => {
+                call(handler, 0, A::Handle::narrow(handle), code)
             }
-            _ => {}
+            Blame::File(handle) => call(handler, 1, handle, code),
+            Blame::Window(handle) => call(handler, 2, A::Handle::narrow(handle), code),
         }
-        code
     }
 }
 
-fn ends_job(handler: Handler) -> bool {
+fn call<H>(handler: Handler, kind: c_int, mut handle: H, mut code: c_int) -> c_int {
+    type Plain<H> = unsafe extern "C-unwind" fn(*mut H, *mut c_int, ...);
+    type Stateful<H> = unsafe extern "C-unwind" fn(H, c_int, usize);
+    type Proxy<H> = unsafe extern "C-unwind" fn(c_int, *mut H, *mut c_int, usize);
+
+    let Handler::User(user) = handler else { return code };
+    let function = user.function;
+    let (state, proxy) = match user.convention() {
+        Some(Convention::Stateful(state)) => (Some(state.pointer), None),
+        Some(&Convention::Through(proxy)) => (None, Some(proxy)),
+        None => (None, None),
+    };
+    // The function may throw or `longjmp`.
+    drop(user);
+    // SAFETY: the program gave each address as such a function, for this type of handle.
+    unsafe {
+        match (state, proxy) {
+            (Some(state), _) => transmute::<usize, Stateful<H>>(function)(handle, code, state),
+            (_, Some(proxy)) => {
+                transmute::<usize, Proxy<H>>(proxy)(kind, &mut handle, &mut code, function);
+            }
+            _ => transmute::<usize, Plain<H>>(function)(&mut handle, &mut code),
+        }
+    }
+    code
+}
+
+fn ends_job(handler: &Handler) -> bool {
     matches!(handler, Handler::Predefined(Policy::AreFatal | Policy::Abort))
 }

@@ -129,6 +129,14 @@ impl<A: Abi> Binding<A> {
         TextPlace::new(start, A::MAX_INFO_KEY as usize + 1, Length::Nothing)
     }
 
+    /// Reads where a string of the tool interface goes. Either pointer may be null.
+    pub fn told_text(self, start: Arg<*mut c_char>, room: Arg<*mut c_int>) -> Result<TextPlace> {
+        let Some(room) = Place::optional(room) else { return TextPlace::fixed(start, 0) };
+        // Programs that only ask for the length, or do not want the string, leave the room unset.
+        let bytes = if start.value.is_null() { 0 } else { room.get().value.max(0) as usize };
+        TextPlace::new(start, bytes, Length::Needed(room))
+    }
+
     /// Reads where a string goes, given its room without the terminator.
     pub fn clipped_text(self, room: Arg<c_int>, start: Arg<*mut c_char>) -> Result<TextPlace> {
         TextPlace::new(start, self.size(room)? + 1, Length::Nothing)

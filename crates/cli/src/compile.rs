@@ -1,20 +1,30 @@
-//! `mpicc` and `mpicxx`: the system's compiler, with Weft's header and library added.
+//! `mpicc` and its kin: the system's compiler, with Weft's header and library added.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::Context;
-
-use crate::VERSION;
 use crate::exit::{Exit, print};
+use crate::{VERSION, tree};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Language {
     C,
     Cxx,
+}
+
+/// Where the headers of a binary interface are, and what its library is called.
+#[derive(Clone, Copy)]
+pub(crate) struct Abi {
+    headers: &'static str,
+    library: &'static str,
+}
+
+impl Abi {
+    pub(crate) const MPICH: Abi = Abi { headers: "include", library: "mpi" };
+    pub(crate) const STANDARD: Abi = Abi { headers: "include/mpi_abi", library: "mpi_abi" };
 }
 
 /// With any of these the compiler stops before linking, and some warn of linker flags.
@@ -25,12 +35,12 @@ const COMPILE_ONLY: &[&str] = &["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
 const QUERY_PREFIXES: &[&str] =
     &["show", "cray-print-opts", "compile-info", "compile_info", "link-info", "link_info"];
 
-const LIBRARY: &str = "-lmpi";
-
 type Words = Vec<OsString>;
 
-pub(crate) fn run(language: Language, arguments: &[OsString]) -> Result<(), Exit> {
-    let tree = Tree::locate()?;
+pub(crate) fn run(language: Language, abi: Abi, arguments: &[OsString]) -> Result<(), Exit> {
+    let tree = Tree(tree::root()?);
+    let include = vec![tree.flag("-I", abi.headers)];
+    let library = vec![OsString::from(format!("-l{}", abi.library))];
     let mut compiler = language.compiler();
     let (mut query, mut passed) = (None, Words::new());
     for argument in arguments {
@@ -50,9 +60,9 @@ pub(crate) fn run(language: Language, arguments: &[OsString]) -> Result<(), Exit
     let has_input = passed.iter().any(|word| is_input(word.as_bytes()));
     let command = |links: bool| {
         let (search, library) =
-            if links { (tree.search(), vec![LIBRARY.into()]) } else { Default::default() };
+            if links { (tree.search(), library.clone()) } else { Default::default() };
         // Weft's folders come first, in case the user's hold another MPI.
-        [compiler.clone(), tree.include(), search, passed.clone(), library].concat()
+        [compiler.clone(), include.clone(), search, passed.clone(), library].concat()
     };
 
     let Some(query) = query else {
@@ -67,11 +77,11 @@ pub(crate) fn run(language: Language, arguments: &[OsString]) -> Result<(), Exit
         "compile-info" | "compile_info" => command(false),
         "link-info" | "link_info" => command(true),
         "showme:command" => compiler,
-        "showme:compile" | "show-compile-info" => tree.include(),
-        "showme:link" | "show-link-info" => [tree.search(), vec![LIBRARY.into()]].concat(),
-        "showme:incdirs" => vec![tree.0.join("include").into()],
+        "showme:compile" | "show-compile-info" => include,
+        "showme:link" | "show-link-info" => [tree.search(), library].concat(),
+        "showme:incdirs" => vec![tree.0.join(abi.headers).into()],
         "showme:libdirs" => vec![tree.0.join("lib").into()],
-        "showme:libs" => vec!["mpi".into()],
+        "showme:libs" => vec![abi.library.into()],
         "showme:version" => return print(VERSION),
         _ => {
             return Err(Exit::usage(format!("unknown query `-{query}`; -show prints the command")));
@@ -109,21 +119,12 @@ fn split(command: &OsStr) -> Option<Words> {
         .filter(|all| !all.is_empty())
 }
 
-/// The installed tree, found from this program's own path so that the tree can be moved.
+/// The installed tree.
 struct Tree(PathBuf);
 
 impl Tree {
-    fn locate() -> anyhow::Result<Tree> {
-        let program = std::env::current_exe().context("cannot find where Weft is installed")?;
-        Ok(Tree(program.ancestors().nth(2).unwrap_or(Path::new("/")).into()))
-    }
-
     fn flag(&self, flag: &str, folder: &str) -> OsString {
         [flag.as_ref(), self.0.join(folder).as_os_str()].into_iter().collect()
-    }
-
-    fn include(&self) -> Words {
-        vec![self.flag("-I", "include")]
     }
 
     /// The new tags let `LD_LIBRARY_PATH` choose another library at run time.

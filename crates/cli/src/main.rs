@@ -1,14 +1,16 @@
-//! The `weft` command. Under the names `mpiexec`, `mpirun`, `mpicc` and `mpicxx` it is that tool.
+//! The `weft` command. Under the names `mpiexec`, `mpirun`, `mpicc` and so on, it is that tool.
 
 mod compile;
 mod exit;
 mod launch;
+mod run;
+mod tree;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::compile::Language;
+use crate::compile::{Abi, Language};
 use crate::exit::{Exit, print};
 
 const VERSION: &str = concat!("Weft ", env!("CARGO_PKG_VERSION"));
@@ -18,10 +20,15 @@ Weft, a CUDA-aware MPI
 
 Usage: weft COMMAND [ARGUMENTS]
 
-Commands, each also installed under its own name:
+Commands:
+  run               Start a program that was built for another MPI, on Weft
   mpiexec, mpirun   Start the ranks of a job on this machine
   mpicc             Compile and link a C program
   mpicxx            Compile and link a C++ program
+  mpicc_abi         As mpicc, for the standard ABI
+  mpicxx_abi        As mpicxx, for the standard ABI
+
+All but `run` are also installed under their own names.
 
 Options:
   -h, --help        Print this help; `weft mpiexec --help` describes the launcher
@@ -32,8 +39,10 @@ type Tool = fn(&[OsString]) -> Result<(), Exit>;
 fn tool(name: &str) -> Option<Tool> {
     match name {
         "mpiexec" | "mpirun" => Some(launch::run),
-        "mpicc" => Some(|arguments| compile::run(Language::C, arguments)),
-        "mpicxx" | "mpic++" => Some(|arguments| compile::run(Language::Cxx, arguments)),
+        "mpicc" => Some(|arguments| compile::run(Language::C, Abi::MPICH, arguments)),
+        "mpicxx" | "mpic++" => Some(|arguments| compile::run(Language::Cxx, Abi::MPICH, arguments)),
+        "mpicc_abi" => Some(|arguments| compile::run(Language::C, Abi::STANDARD, arguments)),
+        "mpicxx_abi" => Some(|arguments| compile::run(Language::Cxx, Abi::STANDARD, arguments)),
         _ => None,
     }
 }
@@ -48,6 +57,7 @@ fn main() -> ExitCode {
     }
     let (name, outcome) = match tool(&name) {
         Some(tool) => (name.as_str(), tool(&arguments.collect::<Vec<_>>())),
+        None if name == "run" => ("weft run", run::run(&arguments.collect::<Vec<_>>())),
         None => ("weft", describe(&name)),
     };
     outcome.map_or_else(|exit| exit.report(name), |()| ExitCode::SUCCESS)

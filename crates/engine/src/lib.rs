@@ -14,7 +14,7 @@ mod gpu;
 mod message;
 mod mover;
 mod node;
-mod report;
+pub mod report;
 mod request;
 mod scratch;
 pub mod settings;
@@ -36,5 +36,5 @@ pub type Peer = u32;
 
 /// Whether GPU buffers can be used here. It may be asked at any time, and never initialises CUDA.
 pub fn gpu_support() -> bool {
-    settings::get().is_ok_and(|settings| settings.gpu) && weft_gpu::driver_is_installed()
+    settings::peek().is_ok_and(|settings| settings.gpu) && weft_gpu::driver_is_installed()
 }

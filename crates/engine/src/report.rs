@@ -1,8 +1,10 @@
 //! Counts which routes messages took, and who did the GPU's work.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fmt::Write;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::Peer;
 
@@ -21,30 +23,62 @@ pub(crate) enum Counter {
     Delegated,
 }
 
-const LABELS: [(&str, &str); 10] = [
-    ("route eager", "messages"),
-    ("route local", "messages"),
-    ("route single-copy", "messages"),
-    ("route mapped", "messages"),
-    ("route gpu-staged", "messages"),
-    ("route host-staged", "messages"),
-    ("work kernel", "jobs"),
-    ("work copy-engine", "jobs"),
-    ("work revoked", "jobs"),
-    ("work delegated", "jobs"),
+/// One line of the report.
+pub struct Line {
+    /// Whether it is about a `route` or about `work`.
+    pub group: &'static str,
+    /// Its name in the group.
+    pub name: &'static str,
+    /// What it counts, besides bytes.
+    pub unit: &'static str,
+    /// Which of those it counts.
+    pub meaning: &'static str,
+}
+
+const fn route(name: &'static str, meaning: &'static str) -> Line {
+    Line { group: "route", name, unit: "messages", meaning }
+}
+
+const fn work(name: &'static str, meaning: &'static str) -> Line {
+    Line { group: "work", name, unit: "jobs", meaning }
+}
+
+/// A line for each [`Counter`], in its order.
+pub const LINES: &[Line] = &[
+    route("eager", "that came with their envelopes"),
+    route("local", "that the process sent to itself"),
+    route("single-copy", "that were copied straight from another process's host memory"),
+    route("mapped", "that were copied between mapped GPU buffers"),
+    route("gpu-staged", "that came through staging memory on a GPU"),
+    route("host-staged", "that came through shared host memory"),
+    work("kernel", "that a kernel did"),
+    work("copy-engine", "that a copy engine did"),
+    work("revoked", "whose kernel starved and was taken back"),
+    work("delegated", "that were left to the rank that held the GPU"),
 ];
+
+/// Each line's count and bytes. They are written under the engine's lock, and tools read them without it.
+static TOTALS: [[AtomicU64; 2]; LINES.len()] =
+    [const { [const { AtomicU64::new(0) }; 2] }; LINES.len()];
+
+/// The count and the bytes so far of one of the [`LINES`].
+pub fn totals(line: usize) -> [u64; 2] {
+    TOTALS[line].each_ref().map(|total| total.load(Relaxed))
+}
+
 const MAX_REASONS: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct Report {
-    totals: [Cell<(u64, u64)>; LABELS.len()],
     reasons: RefCell<BTreeSet<String>>,
 }
 
 impl Report {
     #[inline]
     pub(crate) fn count(&self, counter: Counter, bytes: usize) {
-        self.totals[counter as usize].update(|(count, total)| (count + 1, total + bytes as u64));
+        for (total, more) in TOTALS[counter as usize].iter().zip([1, bytes as u64]) {
+            total.store(total.load(Relaxed) + more, Relaxed);
+        }
     }
 
     /// Records why something took a slower way than it might have.
@@ -58,9 +92,12 @@ impl Report {
     pub(crate) fn text(&self, rank: Peer) -> String {
         let mut text = String::new();
         // Writing to a string cannot fail.
-        for ((label, unit), total) in LABELS.iter().zip(&self.totals) {
-            if let (count @ 1.., bytes) = total.get() {
-                let _ = writeln!(text, "weft: rank {rank} {label}: {count} {unit}, {bytes} bytes");
+        for (line, Line { group, name, unit, .. }) in LINES.iter().enumerate() {
+            if let [count @ (1..), bytes] = totals(line) {
+                let _ = writeln!(
+                    text,
+                    "weft: rank {rank} {group} {name}: {count} {unit}, {bytes} bytes"
+                );
             }
         }
         for reason in self.reasons.borrow().iter() {

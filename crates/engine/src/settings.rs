@@ -1,6 +1,8 @@
-//! The `WEFT_*` environment variables. They are read once.
+//! The `WEFT_*` environment variables. They are read once, and until then a tool may override them.
 
 use std::sync::LazyLock;
+
+use parking_lot::Mutex;
 
 use crate::{Error, ErrorKind};
 
@@ -8,6 +10,8 @@ use crate::{Error, ErrorKind};
 pub struct Setting {
     /// Its name.
     pub name: &'static str,
+    /// The names of its values. A tool knows each by its place here.
+    pub choices: &'static [&'static str],
     /// Its value when it is unset or empty.
     pub default: &'static str,
     /// What it does.
@@ -21,47 +25,52 @@ pub(crate) enum ExportPolicy {
     Staging,
 }
 
-trait Value: Sized {
-    const CHOICES: &str;
-
-    fn parse(lowercase: &str) -> Option<Self>;
+trait Value: Copy + 'static {
+    const CHOICES: &[&str];
+    const VALUES: &[Self];
 }
 
 impl Value for bool {
-    const CHOICES: &str = "on or off";
-
-    fn parse(lowercase: &str) -> Option<bool> {
-        match lowercase {
-            "on" | "1" | "true" | "yes" => Some(true),
-            "off" | "0" | "false" | "no" => Some(false),
-            _ => None,
-        }
-    }
+    const CHOICES: &[&str] = &["off", "on"];
+    const VALUES: &[bool] = &[false, true];
 }
 
 impl Value for ExportPolicy {
-    const CHOICES: &str = "all or staging";
-
-    fn parse(lowercase: &str) -> Option<ExportPolicy> {
-        match lowercase {
-            "all" => Some(ExportPolicy::All),
-            "staging" => Some(ExportPolicy::Staging),
-            _ => None,
-        }
-    }
+    const CHOICES: &[&str] = &["all", "staging"];
+    const VALUES: &[ExportPolicy] = &[ExportPolicy::All, ExportPolicy::Staging];
 }
 
-fn parse<T: Value>(name: &str, default: &str, given: Option<String>) -> Result<T, Error> {
-    let text = given.as_deref().map(str::trim).filter(|text| !text.is_empty()).unwrap_or(default);
-    T::parse(&text.to_lowercase()).ok_or_else(|| {
-        Error::new(ErrorKind::Setting, format!("{name} is \"{text}\": set it to {}", T::CHOICES))
-    })
+impl Setting {
+    fn refuse(&self, given: &str) -> Error {
+        let (name, choices) = (self.name, self.choices.join(" or "));
+        Error::new(ErrorKind::Setting, format!("{name} is {given}: set it to {choices}"))
+    }
+
+    /// The number of the choice that a variable's text names.
+    fn parse(&self, text: &str) -> Result<i32, Error> {
+        let text = Some(text.trim()).filter(|text| !text.is_empty()).unwrap_or(self.default);
+        let lowercase = text.to_lowercase();
+        let word = match lowercase.as_str() {
+            "1" | "true" | "yes" => "on",
+            "0" | "false" | "no" => "off",
+            other => other,
+        };
+        let place = self.choices.iter().position(|&choice| choice == word);
+        place.map(|place| place as i32).ok_or_else(|| self.refuse(&format!("\"{text}\"")))
+    }
+
+    fn value<T: Value>(&self, choice: i32) -> Result<T, Error> {
+        let value = T::VALUES.get(choice as usize).copied();
+        value.ok_or_else(|| self.refuse(&format!("{choice}, by MPI_T_cvar_write")))
+    }
 }
 
 macro_rules! settings {
     ($($field:ident: $type:ty = $name:literal, $default:literal, $meaning:literal;)*) => {
         /// Every setting.
-        pub const TABLE: &[Setting] = &[$(Setting { name: $name, default: $default, meaning: $meaning }),*];
+        pub const TABLE: &[Setting] = &[
+            $(Setting { name: $name, choices: <$type>::CHOICES, default: $default, meaning: $meaning }),*
+        ];
 
         #[derive(Debug)]
         pub(crate) struct Settings {
@@ -69,8 +78,12 @@ macro_rules! settings {
         }
 
         impl Settings {
-            fn read(variable: impl Fn(&str) -> Option<String>) -> Result<Settings, Error> {
-                Ok(Settings { $($field: parse($name, $default, variable($name))?,)* })
+            fn read(choice: impl Fn(usize) -> Result<i32, Error>) -> Result<Settings, Error> {
+                let mut rows = TABLE.iter().enumerate();
+                Ok(Settings { $($field: {
+                    let (index, setting) = rows.next().expect("each field has a row");
+                    setting.value(choice(index)?)?
+                },)* })
             }
         }
     };
@@ -91,10 +104,49 @@ settings! {
         "Off sends large host messages through shared memory, and never reads or writes another process.";
 }
 
+/// The choices that no longer depend on the environment.
+struct Chosen {
+    choices: [Option<i32>; TABLE.len()],
+    /// They are in use, and can change no more.
+    fixed: bool,
+}
+
+static CHOSEN: Mutex<Chosen> = Mutex::new(Chosen { choices: [None; TABLE.len()], fixed: false });
+
+impl Chosen {
+    fn choice(&self, index: usize) -> Result<i32, Error> {
+        let variable = || std::env::var_os(TABLE[index].name).unwrap_or_default();
+        self.choices[index].map_or_else(|| TABLE[index].parse(&variable().to_string_lossy()), Ok)
+    }
+}
+
+/// The number of a setting's choice, unless its variable names none.
+pub fn choice(index: usize) -> Option<i32> {
+    CHOSEN.lock().choice(index).ok()
+}
+
+/// Overrides a setting's variable, and says whether that came in time.
+pub fn choose(index: usize, choice: i32) -> bool {
+    let mut chosen = CHOSEN.lock();
+    if !chosen.fixed {
+        chosen.choices[index] = Some(choice);
+    }
+    !chosen.fixed
+}
+
+/// The settings as they stand. Unlike [`get`], it leaves them open to change.
+pub(crate) fn peek() -> Result<Settings, Error> {
+    let chosen = CHOSEN.lock();
+    Settings::read(|index| chosen.choice(index))
+}
+
 #[inline]
 pub(crate) fn get() -> Result<&'static Settings, &'static Error> {
     static SETTINGS: LazyLock<Result<Settings, Error>> = LazyLock::new(|| {
-        Settings::read(|name| Some(std::env::var_os(name)?.to_string_lossy().into_owned()))
+        let mut chosen = CHOSEN.lock();
+        *chosen =
+            Chosen { choices: std::array::from_fn(|index| chosen.choice(index).ok()), fixed: true };
+        Settings::read(|index| chosen.choice(index))
     });
     SETTINGS.as_ref()
 }
@@ -104,7 +156,9 @@ mod tests {
     use super::*;
 
     fn with(name: &str, value: &str) -> Result<Settings, Error> {
-        Settings::read(|asked| (asked == name).then(|| value.to_owned()))
+        Settings::read(|index| {
+            TABLE[index].parse(if TABLE[index].name == name { value } else { "" })
+        })
     }
 
     #[test]
@@ -119,7 +173,7 @@ mod tests {
     fn a_bad_value_names_the_setting_and_its_choices() {
         assert_eq!(
             with("WEFT_GPU", "maybe").unwrap_err().message,
-            "WEFT_GPU is \"maybe\": set it to on or off"
+            "WEFT_GPU is \"maybe\": set it to off or on"
         );
     }
 
@@ -128,7 +182,7 @@ mod tests {
         let manual =
             std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/settings.md"))
                 .unwrap();
-        for Setting { name, default, meaning } in TABLE {
+        for Setting { name, default, meaning, .. } in TABLE {
             let row = format!("| `{name}` | `{default}` | {meaning} |");
             assert!(manual.contains(&row), "docs/settings.md lacks the row\n{row}");
         }

@@ -4,28 +4,46 @@ use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicI32, AtomicPtr};
 
 /// Sentinels are known by their addresses. Each has room for a status, in case a program stores one.
-static SENTINELS: [[AtomicI32; 5]; 7] = [const { [const { AtomicI32::new(0) }; 5] }; 7];
+type Sentinel = [AtomicI32; 5];
 
-macro_rules! sentinels {
-    ($($name:ident = $index:literal),* $(,)?) => {$(
+static SENTINELS: [Sentinel; 5] = [const { [const { AtomicI32::new(0) }; 5] }; 5];
+
+// A program that uses `mpi_f08` has its own copies of these, to which the loader points all references.
+#[unsafe(no_mangle)]
+static MPIR_F08_MPI_STATUS_IGNORE_OBJ: Sentinel = [const { AtomicI32::new(0) }; 5];
+#[unsafe(no_mangle)]
+static MPIR_F08_MPI_STATUSES_IGNORE_OBJ: Sentinel = [const { AtomicI32::new(0) }; 5];
+
+macro_rules! pointers {
+    ($($name:ident = $sentinel:expr),* $(,)?) => {$(
         // Writable, since MPICH's Fortran library sets some of them.
         #[unsafe(no_mangle)]
-        static $name: AtomicPtr<c_int> = AtomicPtr::new(SENTINELS[$index][0].as_ptr());
+        static $name: AtomicPtr<c_int> = AtomicPtr::new($sentinel[0].as_ptr());
     )*};
 }
 
-sentinels! {
-    MPI_UNWEIGHTED = 0,
-    MPI_WEIGHTS_EMPTY = 1,
-    MPI_F_STATUS_IGNORE = 2,
-    MPI_F_STATUSES_IGNORE = 3,
-    MPI_F08_STATUS_IGNORE = 4,
-    MPI_F08_STATUSES_IGNORE = 5,
-    MPI_T_PVAR_ALL_HANDLES = 6,
+pointers! {
+    MPI_UNWEIGHTED = SENTINELS[0],
+    MPI_WEIGHTS_EMPTY = SENTINELS[1],
+    MPI_T_PVAR_ALL_HANDLES = SENTINELS[2],
+    MPI_F_STATUS_IGNORE = SENTINELS[3],
+    MPI_F_STATUSES_IGNORE = SENTINELS[4],
+    MPI_F08_STATUS_IGNORE = MPIR_F08_MPI_STATUS_IGNORE_OBJ,
+    MPI_F08_STATUSES_IGNORE = MPIR_F08_MPI_STATUSES_IGNORE_OBJ,
 }
+
+/// The values that MPICH's Fortran library gives to `.TRUE.` and `.FALSE.`.
+#[unsafe(no_mangle)]
+static MPIR_fortran_true: AtomicI32 = AtomicI32::new(1);
+#[unsafe(no_mangle)]
+static MPIR_fortran_false: AtomicI32 = AtomicI32::new(0);
 
 pub(crate) fn weight_sentinels() -> (usize, usize) {
     (SENTINELS[0].as_ptr() as usize, SENTINELS[1].as_ptr() as usize)
+}
+
+pub(crate) fn all_probes() -> isize {
+    SENTINELS[2].as_ptr() as isize
 }
 
 /// The copy callback behind `MPI_COMM_DUP_FN` and its kin.

@@ -6,10 +6,43 @@ use parking_lot::Mutex;
 
 use crate::{Kind, Object, Result, ensure};
 
+/// An attribute's value. Each language sees one that another has set in its own way.
+#[derive(Clone, Debug)]
+pub enum Value {
+    /// A pointer from C. Fortran sees its address.
+    Pointer(usize),
+    /// An integer from Fortran. C sees a pointer to it.
+    Integer(Arc<isize>),
+}
+
+impl Value {
+    /// What C sees, which is valid while the attribute is set.
+    pub fn pointer(&self) -> usize {
+        match self {
+            Value::Pointer(address) => *address,
+            Value::Integer(integer) => Arc::as_ptr(integer) as usize,
+        }
+    }
+
+    /// The bits of what Fortran sees.
+    pub fn integer(&self) -> usize {
+        match self {
+            Value::Pointer(address) => *address,
+            Value::Integer(integer) => **integer as usize,
+        }
+    }
+}
+
+impl From<usize> for Value {
+    fn from(address: usize) -> Value {
+        Value::Pointer(address)
+    }
+}
+
 /// Gives the value that a duplicate of the object should have, if it should have one.
-pub type CopyAttribute = Box<dyn Fn(Object, usize) -> Result<Option<usize>> + Send + Sync>;
+pub type CopyAttribute = Box<dyn Fn(Object, &Value) -> Result<Option<Value>> + Send + Sync>;
 /// Releases a value.
-pub type DeleteAttribute = Box<dyn Fn(Object, usize) -> Result<()> + Send + Sync>;
+pub type DeleteAttribute = Box<dyn Fn(Object, &Value) -> Result<()> + Send + Sync>;
 
 /// An attribute's key.
 pub struct Keyval {
@@ -37,11 +70,11 @@ impl Keyval {
 
 /// One object's attributes, oldest first.
 #[derive(Default)]
-pub struct Attributes(Mutex<Vec<(Arc<Keyval>, usize)>>);
+pub struct Attributes(Mutex<Vec<(Arc<Keyval>, Value)>>);
 
 impl Attributes {
-    fn get(&self, keyval: &Arc<Keyval>) -> Option<usize> {
-        self.0.lock().iter().find(|(key, _)| Arc::ptr_eq(key, keyval)).map(|&(_, value)| value)
+    fn get(&self, keyval: &Arc<Keyval>) -> Option<Value> {
+        self.0.lock().iter().find(|(key, _)| Arc::ptr_eq(key, keyval)).map(|entry| entry.1.clone())
     }
 
     fn newest(&self) -> Option<Arc<Keyval>> {
@@ -54,25 +87,30 @@ pub trait Attributed: Sized {
     /// The object as callbacks see it, and its attributes.
     fn attributes(&self) -> (Object<'_>, &Attributes);
 
-    /// The value under a key.
+    /// The value under a key, as C sees it.
     fn attribute(&self, keyval: &Arc<Keyval>) -> Result<Option<usize>> {
+        Ok(self.value(keyval)?.map(|value| value.pointer()))
+    }
+
+    /// The value under a key.
+    fn value(&self, keyval: &Arc<Keyval>) -> Result<Option<Value>> {
         let (object, attributes) = self.attributes();
         keyval.check(object.kind())?;
         Ok(attributes.get(keyval))
     }
 
     /// Sets the value under a key, after deleting the old one.
-    fn set_attribute(&self, keyval: &Arc<Keyval>, value: usize) -> Result<()> {
+    fn set_attribute(&self, keyval: &Arc<Keyval>, value: impl Into<Value>) -> Result<()> {
         self.delete_attribute(keyval)?;
-        self.attributes().1.0.lock().push((keyval.clone(), value));
+        self.attributes().1.0.lock().push((keyval.clone(), value.into()));
         Ok(())
     }
 
     /// Deletes the value under a key. If the callback fails, the value stays.
     fn delete_attribute(&self, keyval: &Arc<Keyval>) -> Result<()> {
-        if let Some(value) = self.attribute(keyval)? {
+        if let Some(value) = self.value(keyval)? {
             let (object, attributes) = self.attributes();
-            (keyval.delete)(object, value)?;
+            (keyval.delete)(object, &value)?;
             attributes.0.lock().retain(|(key, _)| !Arc::ptr_eq(key, keyval));
         }
         Ok(())
@@ -91,7 +129,7 @@ pub trait Attributed: Sized {
         let (object, attributes) = self.attributes();
         let entries = attributes.0.lock().clone();
         for (keyval, value) in entries {
-            match (keyval.copy)(object, value) {
+            match (keyval.copy)(object, &value) {
                 Ok(copy) => {
                     duplicate.attributes().1.0.lock().extend(copy.map(|copy| (keyval, copy)))
                 }

@@ -1,6 +1,9 @@
 //! Error handlers. This crate only keeps them and passes them on: its own calls return errors, and a
 //! binding decides what to do with those.
 
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
+
 use parking_lot::Mutex;
 
 use crate::{Id, Kind, Result, ensure};
@@ -14,10 +17,12 @@ pub enum Policy {
     Return,
     /// Aborts the object's processes, which also ends the job.
     Abort,
+    /// Returns the error, which MPICH's C++ library then throws.
+    ThrowExceptions,
 }
 
 /// An error handler that the program made.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub struct UserHandler {
     /// Its identity.
     pub id: Id,
@@ -25,21 +30,43 @@ pub struct UserHandler {
     pub kind: Kind,
     /// Its function, in whatever form the binding calls it.
     pub function: usize,
+    convention: OnceLock<Box<dyn Any + Send + Sync>>,
+}
+
+impl UserHandler {
+    /// What was given to [`Handler::set_convention`].
+    pub fn convention<T: Any>(&self) -> Option<&T> {
+        self.convention.get()?.downcast_ref()
+    }
+}
+
+impl PartialEq for UserHandler {
+    fn eq(&self, other: &UserHandler) -> bool {
+        self.id == other.id
+    }
 }
 
 /// What to do when a call fails.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Handler {
     /// Follow a policy.
     Predefined(Policy),
     /// Call the program.
-    User(UserHandler),
+    User(Arc<UserHandler>),
 }
 
 impl Handler {
     /// A new handler for one kind of object.
     pub fn user(kind: Kind, function: usize) -> Handler {
-        Handler::User(UserHandler { id: Id::fresh(), kind, function })
+        let convention = OnceLock::new();
+        Handler::User(Arc::new(UserHandler { id: Id::fresh(), kind, function, convention }))
+    }
+
+    /// Keeps, for as long as a user's handler lasts, a binding's note of how to call it. The first counts.
+    pub fn set_convention(&self, convention: impl Any + Send + Sync) {
+        if let Handler::User(user) = self {
+            user.convention.get_or_init(|| Box::new(convention));
+        }
     }
 }
 
@@ -56,17 +83,17 @@ impl HandlerSlot {
 
     /// The handler.
     pub fn get(&self) -> Handler {
-        *self.handler.lock()
+        self.handler.lock().clone()
     }
 
     /// Replaces the handler.
     pub fn set(&self, handler: Handler) -> Result<()> {
-        if let Handler::User(UserHandler { kind, .. }) = handler {
+        if let Handler::User(user) = &handler {
             ensure!(
-                kind == self.kind,
+                user.kind == self.kind,
                 Arg,
                 "errhandler is for {}, not {}",
-                kind.plural(),
+                user.kind.plural(),
                 self.kind.plural()
             );
         }

@@ -18,6 +18,7 @@ mod datatype;
 pub mod environment;
 mod error;
 mod file;
+pub mod fortran;
 mod group;
 mod handler;
 mod info;
@@ -30,6 +31,7 @@ mod request;
 mod session;
 mod staging;
 mod status;
+pub mod tool;
 mod topology;
 mod window;
 

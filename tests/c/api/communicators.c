@@ -181,7 +181,9 @@ static void names_and_info(void) {
     CHECK(strcmp(text, "MPI_COMM_WORLD") == 0);
     MPI_Comm_get_name(MPI_COMM_NULL, text, &length);
     CHECK(strcmp(text, "MPI_COMM_NULL") == 0);
+#ifndef MPI_ABI_VERSION
     CHECK(MPI_Comm_f2c(MPI_Comm_c2f(WORLD)) == WORLD);
+#endif
 }
 
 MAIN(groups, splits, duplicates_keep_messages_apart, attributes, grids, graphs, names_and_info)

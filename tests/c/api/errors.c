@@ -22,10 +22,10 @@ static MPI_Request request;
 static void point_to_point(void) {
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     REFUSED(COMM, "MPI_COMM_NULL", MPI_Send(&value, 1, MPI_INT, 0, 0, MPI_COMM_NULL));
-    REFUSED(COMM, "comm", MPI_Send(&value, 1, MPI_INT, 0, 0, MPI_INT));
+    REFUSED(COMM, "comm", MPI_Send(&value, 1, MPI_INT, 0, 0, (MPI_Comm)MPI_INT));
     REFUSED(COUNT, "count is -1", MPI_Send(&value, -1, MPI_INT, 0, 0, WORLD));
     REFUSED(COUNT, "bytes", MPI_Send_c(&value, 1LL << 62, MPI_DOUBLE, 0, 0, WORLD));
-    REFUSED(TYPE, "datatype", MPI_Send(&value, 1, 12345, 0, 0, WORLD));
+    REFUSED(TYPE, "datatype", MPI_Send(&value, 1, (MPI_Datatype)12345, 0, 0, WORLD));
     REFUSED(RANK, "dest", MPI_Send(&value, 1, MPI_INT, size, 0, WORLD));
     REFUSED(RANK, "dest", MPI_Isend(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &request));
     REFUSED(RANK, "source", MPI_Recv(&value, 1, MPI_INT, -7, 0, WORLD, &status));
@@ -34,7 +34,9 @@ static void point_to_point(void) {
     REFUSED(BUFFER, "buf", MPI_Recv(NULL, 1, MPI_INT, 0, 0, WORLD, &status));
     REFUSED(BUFFER, "MPI_Buffer_attach", MPI_Bsend(&value, 1, MPI_INT, 0, 0, WORLD));
     REFUSED(ARG, "request", MPI_Irecv(&value, 1, MPI_INT, 0, 0, WORLD, NULL));
+#ifndef MPI_ABI_VERSION /* There a null pointer is MPI_STATUS_IGNORE. */
     REFUSED(ARG, "status", MPI_Probe(0, 0, WORLD, NULL));
+#endif
 }
 
 static void truncation(void) {

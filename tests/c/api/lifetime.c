@@ -24,10 +24,10 @@ static void before_init(void) {
     int numbers[3], length;
     check_state(0, 0);
     MPI_Get_library_version(text, &length);
+#ifndef MPI_ABI_VERSION
     CHECK_EQ(sscanf(text, "MPICH Version: %d.%d.%d\n", &numbers[0], &numbers[1], &numbers[2]), 3);
+#endif
     CHECK(strstr(text, "Weft " WEFT_VERSION) && (size_t)length == strlen(text));
-    MPI_Abi_get_version(&numbers[0], &numbers[1]);
-    CHECK_INTS(numbers, -1, -1);
     MPI_Get_version(&numbers[0], &numbers[1]);
     CHECK_INTS(numbers, MPI_VERSION, MPI_SUBVERSION);
     MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &numbers[0]);

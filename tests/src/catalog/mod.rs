@@ -21,7 +21,7 @@ pub(crate) fn all(api_list: &str, filter: &str) -> Result<Vec<Case>> {
     cases.extend(api(api_list)?);
     cases.extend(behaviour::cases());
     cases.extend(routes::cases());
-    cases.extend(abi::cases());
+    cases.extend(abi::cases(api(api_list)?));
     cases.extend(processes::cases());
     cases.extend(files::cases());
     if filter.starts_with("giant") {

@@ -7,7 +7,7 @@ use super::*;
 /// Puts the binary in a tree under `prefix`. A child copies it, so that no other test's child
 /// can inherit it open for writing.
 fn install(prefix: &Path) {
-    let script = r#"mkdir -p "$1"/{bin,include,lib}; cd "$1/bin"; cp "$0" .; ln -s weft mpicc; ln -s weft mpicxx"#;
+    let script = r#"mkdir -p "$1"/{bin,include,lib}; cd "$1/bin"; cp "$0" .; for name in mpicc mpicxx mpicc_abi; do ln -s weft $name; done"#;
     succeeds(shell(script).arg(prefix));
 }
 
@@ -27,6 +27,7 @@ fn answers_build_systems() {
     for (line, expected) in [
         ("mpicc -show", format!("cc -I@/include {link} -lmpi")),
         ("mpicxx a.cc -show -DA=$b", format!(r#"c++ -I@/include {link} a.cc "-DA=\$b" -lmpi"#)),
+        ("mpicc_abi -show", format!("cc -I@/include/mpi_abi {link} -lmpi_abi")),
         ("mpicc -show -c a.c", "cc -I@/include -c a.c".into()),
         ("mpicc -compile_info", "cc -I@/include".into()),
         ("mpicc -showme:compile", "-I@/include".into()),

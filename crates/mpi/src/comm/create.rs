@@ -160,7 +160,7 @@ impl Comm {
         let Some(context) = agree_on_context(group, Context::ORPHANS, tag_for(label))? else {
             return Ok(None);
         };
-        let comm = Comm::new(group.clone(), None, None, handler);
+        let comm = Comm::new(group.clone(), None, None, handler.clone());
         comm.handler().set(handler)?;
         comm.set_hints(hints);
         comm.open(context);

@@ -3,6 +3,7 @@
 //! Each is a receive of an empty message that the process sends to itself on completion. That wakes a
 //! sleeping waiter by the means that any message would.
 
+use std::any::Any;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
 
 use weft_engine::{Buffer, Envelope, Mode, Pattern};
@@ -13,7 +14,7 @@ use crate::environment::{self, engine};
 use crate::{Outcome, Request, Result, Work, ensure, error};
 
 /// What a program supplies for a generalised request.
-pub trait Callbacks: Send + Sync {
+pub trait Callbacks: Any + Send + Sync {
     /// Tells how the work ended.
     fn query(&self) -> Outcome;
     /// Releases what the work used.
@@ -63,6 +64,12 @@ impl Request {
         let signal = engine().receive(Buffer::empty(), pattern);
         let general = General { callbacks, signal, tag, events: AtomicU8::new(0) };
         Request::new(None, Work(State::General(Box::new(general))))
+    }
+
+    /// The callbacks of a generalised request, if they have this type.
+    pub fn callbacks<T: Callbacks>(&self) -> Option<&T> {
+        let State::General(general) = &self.work.0 else { return None };
+        (&*general.callbacks as &dyn Any).downcast_ref()
     }
 
     /// Declares a generalised request complete. If it had been abandoned it should now be dropped, and

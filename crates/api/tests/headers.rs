@@ -1,4 +1,4 @@
-//! Weft's `mpi.h` against MPICH 5.0.2's, as the compiler sees them.
+//! Weft's `mpi.h` for each ABI against MPICH 5.0.2's, as the compiler sees them.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
+use weft_api::Abi;
 
 /// Prints what it is given through C++'s own names for types, so that equal text means equal types.
 const DUMP: &str = r#"
@@ -19,25 +20,33 @@ template <class T> long number(T value) { return (long)value; }
 #define TYPE(x) std::printf(#x " is %s\n", typeid(x).name());
 #define SIZE(x) std::printf(#x " takes %zu bytes, aligned to %zu\n", sizeof(x), alignof(x));
 #define FIELD(t, x) std::printf(#t "." #x " is at %zu\n", offsetof(t, x));
+#ifdef MPI_ABI_VERSION
+#define DUP(x) VALUE(+x)
+#else
 int MPIR_Dup_fn(MPI_Comm, int, void *, void *, void *, int *) { return 0; }
 #define DUP(x) std::printf(#x " is MPIR_Dup_fn: %d\n", number(x) == number(MPIR_Dup_fn));
+#endif
 int main() {
 "#;
 
-fn ours() -> TempDir {
+fn ours(abi: Abi) -> TempDir {
     let folder = TempDir::new().unwrap();
-    for (name, text) in weft_api::headers() {
+    for (name, text) in weft_api::headers(abi) {
         fs::write(folder.path().join(name), text).unwrap();
     }
     folder
 }
 
-fn theirs() -> PathBuf {
+/// A folder whose `mpi.h` is MPICH's for an ABI.
+fn theirs(abi: Abi) -> TempDir {
     let advice =
         "set MPICH_INCLUDE to the include folder of MPICH 5.0.2, or run `cargo xtask test`";
     let folder = PathBuf::from(std::env::var_os("MPICH_INCLUDE").expect(advice));
     assert!(folder.join("mpi.h").is_file(), "{} has no mpi.h: {advice}", folder.display());
-    folder
+    let header = folder.join(if abi == Abi::Mpich { "mpi.h" } else { "mpi_abi.h" });
+    let ours = TempDir::new().unwrap();
+    fs::write(ours.path().join("mpi.h"), format!("#include {header:?}\n")).unwrap();
+    ours
 }
 
 fn run(command: &mut Command) -> String {
@@ -46,12 +55,13 @@ fn run(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-/// What a header defines, other than functions.
+/// What a header defines.
 #[derive(Default)]
 struct Names {
     constants: BTreeSet<String>,
     variables: BTreeSet<String>,
     types: BTreeSet<String>,
+    functions: BTreeSet<String>,
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -85,12 +95,14 @@ fn names(folder: &Path) -> Names {
         if statement.starts_with("typedef") || statement.starts_with('}') {
             let types = words(statement).filter(|word| word.starts_with("MPI_") && !is_upper(word));
             names.types.extend(types.map(str::to_owned));
+        } else if let Some((head, _)) = statement.split_once('(') {
+            names.functions.extend(head.rsplit([' ', '*']).next().map(str::to_owned));
         }
     }
     names
 }
 
-fn dump_program(names: &Names) -> String {
+fn dump_program(abi: Abi, names: &Names) -> String {
     let mut source = DUMP.to_owned();
     for name in &names.constants {
         source += &match name {
@@ -108,13 +120,15 @@ fn dump_program(names: &Names) -> String {
             if is_function { String::new() } else { format!("SIZE({name})") }
         );
     }
-    for status in ["MPI_Status", "MPI_F08_status"] {
-        let fields = ["count_lo", "count_hi_and_cancelled", "MPI_SOURCE", "MPI_TAG", "MPI_ERROR"];
+    let (statuses, private): (&[_], &[_]) = match abi {
+        Abi::Mpich => (&["MPI_Status", "MPI_F08_status"], &["count_lo", "count_hi_and_cancelled"]),
+        Abi::Standard => (&["MPI_Status"], &["MPI_internal"]),
+    };
+    for status in statuses {
+        let fields = ["MPI_SOURCE", "MPI_TAG", "MPI_ERROR"].iter().chain(private);
         source.extend(fields.map(|field| format!("FIELD({status}, {field})\n")));
     }
-    for function in weft_api::functions() {
-        source += &format!("TYPE({0}) TYPE(P{0})\n", function.name);
-    }
+    source.extend(names.functions.iter().map(|name| format!("TYPE({name})\n")));
     source + "}\n"
 }
 
@@ -131,17 +145,20 @@ fn dump(source: &str, include: &Path) -> String {
     run(&mut Command::new(program))
 }
 
-#[test]
-fn both_headers_define_the_same_names() {
-    let (ours, theirs) = (names(ours().path()), names(&theirs()));
+fn assert_same_names(abi: Abi) {
+    let (ours, theirs) = (names(ours(abi).path()), names(theirs(abi).path()));
     let standard = |names: &BTreeSet<String>| -> BTreeSet<String> {
-        names.iter().filter(|name| name.starts_with("MPI_")).cloned().collect()
+        let is_standard = |name: &&String| name.trim_start_matches('P').starts_with("MPI_");
+        names.iter().filter(is_standard).cloned().collect()
     };
-    assert!(theirs.constants.len() > 300 && theirs.types.len() > 40 && theirs.variables.len() > 5);
+    assert!(
+        theirs.constants.len() > 300 && theirs.types.len() > 40 && theirs.functions.len() > 1300
+    );
     let pairs = [
         (&ours.constants, &theirs.constants),
         (&ours.variables, &theirs.variables),
         (&ours.types, &theirs.types),
+        (&ours.functions, &theirs.functions),
     ];
     for (ours, theirs) in pairs {
         let (ours, theirs) = (standard(ours), standard(theirs));
@@ -150,30 +167,51 @@ fn both_headers_define_the_same_names() {
     }
 }
 
-#[test]
-fn values_sizes_offsets_and_prototypes_agree() {
-    let folder = ours();
-    let source = dump_program(&names(folder.path()));
-    let (ours, theirs) = (dump(&source, folder.path()), dump(&source, &theirs()));
+fn assert_same_values_and_types(abi: Abi) {
+    let folder = ours(abi);
+    let source = dump_program(abi, &names(folder.path()));
+    let (ours, theirs) = (dump(&source, folder.path()), dump(&source, theirs(abi).path()));
     assert_eq!(ours.lines().count(), theirs.lines().count());
-    assert!(ours.lines().count() > 2 * weft_api::functions().len());
+    assert!(ours.lines().count() > 2 * weft_api::functions(abi).len());
     let differences: Vec<_> =
         ours.lines().zip(theirs.lines()).filter(|(ours, theirs)| ours != theirs).collect();
     assert!(differences.is_empty(), "Weft, then MPICH: {differences:#?}");
 }
 
 #[test]
+fn mpich_names_agree() {
+    assert_same_names(Abi::Mpich);
+}
+
+#[test]
+fn standard_names_agree() {
+    assert_same_names(Abi::Standard);
+}
+
+#[test]
+fn mpich_values_sizes_offsets_and_prototypes_agree() {
+    assert_same_values_and_types(Abi::Mpich);
+}
+
+#[test]
+fn standard_values_sizes_offsets_and_prototypes_agree() {
+    assert_same_values_and_types(Abi::Standard);
+}
+
+#[test]
 fn headers_compile_strictly_in_old_and_new_dialects() {
-    let folder = ours();
-    let file = folder.path().join("use.c");
     let program = "#include <mpi-ext.h>\n#if MPI_VERSION != 5\n#error\n#endif\n\
-                   int main(void) { return MPI_Barrier(MPI_COMM_WORLD) + MPI_Type_size(MPI_FLOAT_INT, 0); }\n";
-    fs::write(&file, program).unwrap();
-    for (language, standard) in [("c", "c89"), ("c", "c17"), ("c++", "c++98"), ("c++", "c++20")] {
-        run(Command::new("cc")
-            .args(["-fsyntax-only", "-pedantic", "-Wall", "-Wextra", "-Werror", "-x", language])
-            .arg(format!("-std={standard}"))
-            .arg("-I")
-            .args([folder.path(), &file]));
+                   int main(void) { return MPI_Barrier(MPI_COMM_WORLD) + MPI_Type_size(MPIX_BFLOAT16, 0); }\n";
+    for folder in Abi::ALL.map(ours) {
+        let file = folder.path().join("use.c");
+        fs::write(&file, program).unwrap();
+        for (language, standard) in [("c", "c89"), ("c", "c17"), ("c++", "c++98"), ("c++", "c++20")]
+        {
+            run(Command::new("cc")
+                .args(["-fsyntax-only", "-pedantic", "-Wall", "-Wextra", "-Werror", "-x", language])
+                .arg(format!("-std={standard}"))
+                .arg("-I")
+                .args([folder.path(), &file]));
+        }
     }
 }

@@ -1,0 +1,58 @@
+//! Where a function comes from, which decides the libraries and headers that have it.
+
+/// The MPI-1 calls that MPI 3.0 removed.
+const REMOVED: [&str; 10] = [
+    "MPI_Address",
+    "MPI_Errhandler_create",
+    "MPI_Errhandler_get",
+    "MPI_Errhandler_set",
+    "MPI_Type_extent",
+    "MPI_Type_hindexed",
+    "MPI_Type_hvector",
+    "MPI_Type_lb",
+    "MPI_Type_struct",
+    "MPI_Type_ub",
+];
+
+/// Where a function comes from, and whether it works.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// It is in MPI 5.0 and in its ABI.
+    Standard,
+    /// It converts to or from Fortran, which the standard ABI leaves out.
+    Conversion,
+    /// It was in MPI-1, and old programs import it.
+    Removed,
+    /// It is one of MPICH's extensions.
+    Extension,
+    /// It is MPICH 4.0's name for a function that the standard has since adopted.
+    Former,
+    /// MPICH's Fortran and C++ libraries call it, and programs do not.
+    Private,
+    /// It is exported so that a library which imports it can load, and only reports an error.
+    Unsupported,
+}
+
+impl Standing {
+    /// The standing of a function that works.
+    pub(crate) fn of(name: &str) -> Standing {
+        let last_word = name.rsplit('_').next().unwrap_or_default();
+        match name.split('_').next() {
+            _ if name.starts_with("MPIX_Delete_error") => Standing::Former,
+            Some("MPIX") => Standing::Extension,
+            Some("MPII") => Standing::Private,
+            _ if REMOVED.contains(&name) => Standing::Removed,
+            _ if last_word.contains('2') => Standing::Conversion,
+            _ => Standing::Standard,
+        }
+    }
+
+    /// Whether a header has its prototype.
+    pub fn is_declared(self) -> bool {
+        !matches!(self, Standing::Former | Standing::Private | Standing::Unsupported)
+    }
+
+    pub(crate) fn is_in_standard_abi(self) -> bool {
+        matches!(self, Standing::Standard | Standing::Extension)
+    }
+}

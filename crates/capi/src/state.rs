@@ -1,0 +1,42 @@
+//! The state that a program gives with a callback, and wants destroyed when the callback is gone.
+
+use std::mem::transmute;
+
+use parking_lot::Mutex;
+
+use crate::{Abi, Binding};
+
+/// Destructors that are due, each with its state. The last user of a callback may be dropped under a
+/// lock, where the program's code must not run.
+static DUE: Mutex<Vec<(usize, usize)>> = Mutex::new(Vec::new());
+
+/// A pointer of the program's, and perhaps a function that destroys what it points to.
+pub struct State {
+    pub(crate) pointer: usize,
+    destructor: Option<usize>,
+}
+
+impl State {
+    /// Takes charge of a pointer.
+    pub fn new(pointer: usize, destructor: Option<usize>) -> State {
+        State { pointer, destructor }
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        DUE.lock().extend(self.destructor.map(|destructor| (destructor, self.pointer)));
+    }
+}
+
+impl<A: Abi> Binding<A> {
+    /// Runs the destructors that are due once a call has freed something, and passes its result on.
+    pub fn then_destroy<T>(self, result: T) -> T {
+        let due = std::mem::take(&mut *DUE.lock());
+        for (destructor, pointer) in due {
+            // SAFETY: the program gave this address as such a function, for this pointer.
+            unsafe { transmute::<usize, unsafe extern "C-unwind" fn(usize)>(destructor)(pointer) };
+        }
+        result
+    }
+}
