@@ -41,13 +41,8 @@ impl Value for ExportPolicy {
 }
 
 impl Setting {
-    fn refuse(&self, given: &str) -> Error {
-        let (name, choices) = (self.name, self.choices.join(" or "));
-        Error::new(ErrorKind::Setting, format!("{name} is {given}: set it to {choices}"))
-    }
-
     /// The number of the choice that a variable's text names.
-    fn parse(&self, text: &str) -> Result<i32, Error> {
+    fn parse(&self, text: &str) -> Result<usize, Error> {
         let text = Some(text.trim()).filter(|text| !text.is_empty()).unwrap_or(self.default);
         let lowercase = text.to_lowercase();
         let word = match lowercase.as_str() {
@@ -55,13 +50,10 @@ impl Setting {
             "0" | "false" | "no" => "off",
             other => other,
         };
-        let place = self.choices.iter().position(|&choice| choice == word);
-        place.map(|place| place as i32).ok_or_else(|| self.refuse(&format!("\"{text}\"")))
-    }
-
-    fn value<T: Value>(&self, choice: i32) -> Result<T, Error> {
-        let value = T::VALUES.get(choice as usize).copied();
-        value.ok_or_else(|| self.refuse(&format!("{choice}, by MPI_T_cvar_write")))
+        self.choices.iter().position(|&choice| choice == word).ok_or_else(|| {
+            let (name, choices) = (self.name, self.choices.join(" or "));
+            Error::new(ErrorKind::Setting, format!("{name} is \"{text}\": set it to {choices}"))
+        })
     }
 }
 
@@ -78,12 +70,9 @@ macro_rules! settings {
         }
 
         impl Settings {
-            fn read(choice: impl Fn(usize) -> Result<i32, Error>) -> Result<Settings, Error> {
-                let mut rows = TABLE.iter().enumerate();
-                Ok(Settings { $($field: {
-                    let (index, setting) = rows.next().expect("each field has a row");
-                    setting.value(choice(index)?)?
-                },)* })
+            fn read(choice: impl Fn(usize) -> Result<usize, Error>) -> Result<Settings, Error> {
+                let mut index = 0..;
+                Ok(Settings { $($field: <$type>::VALUES[choice(index.next().expect("it has no end"))?],)* })
             }
         }
     };
@@ -106,7 +95,7 @@ settings! {
 
 /// The choices that no longer depend on the environment.
 struct Chosen {
-    choices: [Option<i32>; TABLE.len()],
+    choices: [Option<usize>; TABLE.len()],
     /// They are in use, and can change no more.
     fixed: bool,
 }
@@ -114,19 +103,24 @@ struct Chosen {
 static CHOSEN: Mutex<Chosen> = Mutex::new(Chosen { choices: [None; TABLE.len()], fixed: false });
 
 impl Chosen {
-    fn choice(&self, index: usize) -> Result<i32, Error> {
+    fn choice(&self, index: usize) -> Result<usize, Error> {
         let variable = || std::env::var_os(TABLE[index].name).unwrap_or_default();
         self.choices[index].map_or_else(|| TABLE[index].parse(&variable().to_string_lossy()), Ok)
     }
 }
 
 /// The number of a setting's choice, unless its variable names none.
-pub fn choice(index: usize) -> Option<i32> {
+pub fn choice(index: usize) -> Option<usize> {
     CHOSEN.lock().choice(index).ok()
 }
 
-/// Overrides a setting's variable, and says whether that came in time.
-pub fn choose(index: usize, choice: i32) -> bool {
+/// Whether it is too late to [`choose`].
+pub fn are_fixed() -> bool {
+    CHOSEN.lock().fixed
+}
+
+/// Overrides a setting's variable with one of its choices, and says whether that came in time.
+pub fn choose(index: usize, choice: usize) -> bool {
     let mut chosen = CHOSEN.lock();
     if !chosen.fixed {
         chosen.choices[index] = Some(choice);

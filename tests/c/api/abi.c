@@ -29,6 +29,14 @@ static void versions(void) {
     MPI_Info_free(&info);
 }
 
+static void settings_come_too_late(void) {
+    int provided, scope;
+    MPI_T_init_thread(MPI_THREAD_SINGLE, &provided);
+    MPI_T_cvar_get_info(0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, &scope);
+    CHECK_EQ(scope, MPI_T_SCOPE_READONLY);
+    MPI_T_finalize();
+}
+
 static void handles_as_integers(void) {
     MPI_Comm comm;
     MPI_Comm_dup(WORLD, &comm);
@@ -109,4 +117,4 @@ static void handler_with_state(void) {
     CHECK_EQ(state.destroyed, 1);
 }
 
-MAIN(versions, handles_as_integers, fortran_types, op_with_state, handler_with_state)
+MAIN(versions, settings_come_too_late, handles_as_integers, fortran_types, op_with_state, handler_with_state)

@@ -43,7 +43,7 @@ static void descriptions(void) {
     OK(MPI_T_cvar_get_info(index, name, &len, NULL, &type, &choices, brief, &brief_len, &bind, &scope));
     OK(MPI_T_cvar_get_info(index, NULL, NULL, NULL, NULL, NULL, brief, &full_len, NULL, NULL));
     CHECK(!strcmp(name, "WEFT_GPU_EXPORT") && len == 16 && type == MPI_INT && bind == MPI_T_BIND_NO_OBJECT);
-    CHECK(!memcmp(brief, "Wh\0?", 4) && brief_len == full_len && full_len > 20);
+    CHECK(!memcmp(brief, "Wh\0?", 4) && brief_len == full_len && full_len > 20 && scope == MPI_T_SCOPE_LOCAL);
 
     OK(MPI_T_enum_get_info(choices, &items, NULL, NULL));
     len = sizeof name;
@@ -155,7 +155,7 @@ static void counting(MPI_T_pvar_session session, MPI_T_pvar_handle bytes) {
 }
 
 int main(void) {
-    const int off = 0, on = 1;
+    const int off = 0, on = 1, neither = 2;
     int provided, number;
     MPI_T_pvar_session session;
     CHECK_EQ(MPI_T_cvar_get_num(&number), MPI_T_ERR_NOT_INITIALIZED);
@@ -171,6 +171,7 @@ int main(void) {
     CHECK_EQ(setting(single_copy), on);
     MPIX_Query_cuda_support();
     OK(MPI_T_cvar_write(single_copy, &off));
+    CHECK_EQ(MPI_T_cvar_write(single_copy, &neither), MPI_T_ERR_INVALID);
     OK(MPI_T_pvar_session_create(&session));
     MPI_T_pvar_handle bytes = probe(session, "route_host_staged_bytes", MPI_T_PVAR_CLASS_AGGREGATE);
     OK(MPI_T_pvar_start(session, bytes));

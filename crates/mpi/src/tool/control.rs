@@ -1,5 +1,7 @@
 //! Control variables: the settings, each an `int` that numbers one of its choices.
 
+use std::sync::LazyLock;
+
 use weft_engine::settings::{self, Setting, TABLE};
 
 use super::{Answer, NULL, Refusal, TOOLS};
@@ -57,12 +59,20 @@ impl Control {
 
     /// Its value, unless its environment variable holds nonsense.
     pub fn read(self) -> Answer<i32> {
-        settings::choice(self.0).ok_or(Refusal::NotAccessible)
+        settings::choice(self.0).map(|choice| choice as i32).ok_or(Refusal::NotAccessible)
     }
 
-    /// Overrides its environment variable. Like that, the value is checked when MPI starts.
+    /// Whether the variables are described as writable. A description may never change, so they are if a
+    /// tool first asks before MPI starts.
+    pub fn are_writable() -> bool {
+        static WRITABLE: LazyLock<bool> = LazyLock::new(|| !settings::are_fixed());
+        *WRITABLE
+    }
+
+    /// Overrides its environment variable.
     pub fn write(self, choice: i32) -> Answer<()> {
-        settings::choose(self.0, choice).then_some(()).ok_or(Refusal::CvarSetNever)
+        TABLE[self.0].choices.get(choice as usize).ok_or(Refusal::Invalid)?;
+        settings::choose(self.0, choice as usize).then_some(()).ok_or(Refusal::CvarSetNever)
     }
 }
 
