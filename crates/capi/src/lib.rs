@@ -26,6 +26,7 @@ mod registry;
 mod requests;
 mod scalars;
 mod slots;
+mod spawning;
 mod state;
 mod status;
 mod text;

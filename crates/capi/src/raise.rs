@@ -6,7 +6,7 @@ use std::io::Write;
 use std::mem::transmute;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use weft_mpi::{Comm, Error, File, Handler, Id, Kind, Policy, Result, environment, error};
+use weft_mpi::{Error, File, Handler, Id, Kind, Policy, Result, environment, error};
 
 use crate::handles::{COMMS, FILES, WINDOWS};
 use crate::{Abi, Arg, Binding, Int, Space, State};
@@ -36,8 +36,6 @@ enum Convention {
     Through(usize),
 }
 
-const FATAL: Handler = Handler::Predefined(Policy::AreFatal);
-
 #[cold]
 fn panicked(payload: Box<dyn Any + Send>) -> Error {
     let text =
@@ -51,7 +49,7 @@ fn panicked(payload: Box<dyn Any + Send>) -> Error {
 
 /// Ends the job over an error.
 fn die(sentence: &str, class: c_int) -> ! {
-    let rank = Comm::world().map(|world| format!("rank {}: ", world.rank())).unwrap_or_default();
+    let rank = environment::rank().map(|rank| format!("rank {rank}: ")).unwrap_or_default();
     // One write keeps the line whole among other ranks' lines. There is nobody to tell if it fails.
     let _ = std::io::stderr().write_all(format!("weft: {rank}{sentence}\n").as_bytes());
     environment::abort(if (1..128).contains(&class) { class } else { 1 })
@@ -137,12 +135,13 @@ impl<A: Abi> Binding<A> {
         if let Blame::File(_) = blame {
             return (Blame::File(A::null(Space::File)), File::handler(None).get());
         }
+        let initial = environment::initial_handler();
         let choices = [A::COMM_SELF, A::COMM_WORLD].map(|comm| self.handler_for(Blame::Comm(comm)));
         choices
             .into_iter()
             .flatten()
-            .find(|choice| choice.1 != FATAL)
-            .unwrap_or((Blame::Nothing, FATAL))
+            .find(|choice| choice.1 != initial)
+            .unwrap_or((Blame::Nothing, initial))
     }
 
     /// A handler whose function is given a state.

@@ -28,8 +28,9 @@ pub use message::{Envelope, Message, Mode, Pattern};
 pub use mover::Reduction;
 pub use node::{Hold, Identity};
 pub use request::{Outcome, Request, Status};
-pub use weft_pmi::LAUNCH_VARIABLES;
+pub use weft_pmi::{LAUNCH_VARIABLES, Program, Spawn};
 pub use weft_schedule::Target;
+pub use weft_shm::{Line, Port, Sign};
 
 /// A process, as this one numbers it: its rank in the job, or a higher number if it is of another job.
 pub type Peer = u32;

@@ -52,6 +52,7 @@ pub use info::Info;
 pub use object::{Id, Kind, Object};
 pub use op::{Builtin, Op, UserFunction};
 pub use point::*;
+pub use process::{Launch, names, ports};
 pub use request::{Callbacks, Operation, Post, Request, Work};
 pub use session::*;
 pub use status::{Outcome, Rank, Status, Tag};

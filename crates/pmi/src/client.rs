@@ -5,9 +5,10 @@ use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::net::UnixStream;
 
 use rustix::io::{FdFlags, retry_on_intr};
-use rustix::net::{self, AddressFamily, SendFlags, SocketType, sockopt};
+use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketType, sockopt};
 
-use crate::wire::{Limits, Line, MAX_LINE};
+use crate::Spawn;
+use crate::wire::{Limits, Line, MAX_LINE, OWN_PREFIX, unescape};
 
 /// Why an exchange with the launcher failed.
 #[derive(Debug, thiserror::Error)]
@@ -26,6 +27,9 @@ pub enum Error {
         /// The line received.
         reply: String,
     },
+    /// A job could not be started.
+    #[error("{0}")]
+    Spawn(String),
     /// A key or value that the protocol cannot carry.
     #[error("PMI cannot carry `{word}`: it takes 1 to {most} printable ASCII bytes, no spaces")]
     Unsendable {
@@ -134,6 +138,34 @@ impl Client {
         self.ask_for(&format!("cmd=get kvsname={} key={key}", self.store), "get_result", "value")
     }
 
+    /// Has the launcher start another job.
+    pub fn spawn(&mut self, job: &Spawn) -> Result<(), Error> {
+        let blocks = job.blocks(self.store.starts_with(OWN_PREFIX)).map_err(|value| {
+            Error::Spawn(format!(
+                "the launcher's protocol cannot carry {:.80}",
+                format!("{value:?}")
+            ))
+        })?;
+        blocks.iter().try_for_each(|block| self.write(block))?;
+        let reply = self.reply()?;
+        if reply.field("cmd") == Some("spawn_result") && reply.succeeded() {
+            return Ok(());
+        }
+        Err(match reply.field("msg").and_then(unescape) {
+            Some(reason) => Error::Spawn(String::from_utf8_lossy(&reason).into()),
+            None => Error::Refused { request: "spawn".into(), reply: reply.0 },
+        })
+    }
+
+    /// Whether the launcher has closed its end.
+    pub fn is_hung_up(&self) -> bool {
+        let flags = RecvFlags::PEEK | RecvFlags::DONTWAIT;
+        !matches!(
+            retry_on_intr(|| net::recv(self.socket.get_ref(), &mut [0; 1], flags)),
+            Ok((1, _)) | Err(rustix::io::Errno::AGAIN)
+        )
+    }
+
     /// Tells the launcher that this rank may now exit.
     pub fn finalize(&mut self) -> Result<(), Error> {
         self.ask("cmd=finalize", "finalize_ack").map(drop)
@@ -142,12 +174,11 @@ impl Client {
     /// Asks the launcher to end the job with `code`, and returns.
     pub fn abort(&mut self, code: i32) {
         // With no launcher left to tell, the caller's exit is all that remains to be done.
-        let _ = self.send(&format!("cmd=abort exitcode={code}"));
+        let _ = self.write(&format!("cmd=abort exitcode={code}\n"));
     }
 
-    fn send(&mut self, request: &str) -> io::Result<()> {
-        let line = format!("{request}\n");
-        let mut rest = line.as_bytes();
+    fn write(&mut self, lines: &str) -> io::Result<()> {
+        let mut rest = lines.as_bytes();
         while !rest.is_empty() {
             // SIGPIPE belongs to the application.
             let send = || net::send(self.socket.get_ref(), rest, SendFlags::NOSIGNAL);
@@ -156,14 +187,18 @@ impl Client {
         Ok(())
     }
 
-    fn ask(&mut self, request: &str, expected: &str) -> Result<Line, Error> {
-        self.send(request)?;
+    fn reply(&mut self) -> io::Result<Line> {
         let mut text = String::new();
         (&mut self.socket).take(MAX_LINE as u64).read_line(&mut text)?;
         if text.pop() != Some('\n') {
-            return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+            return Err(io::Error::from(io::ErrorKind::UnexpectedEof));
         }
-        let reply = Line(text);
+        Ok(Line(text))
+    }
+
+    fn ask(&mut self, request: &str, expected: &str) -> Result<Line, Error> {
+        self.write(&format!("{request}\n"))?;
+        let reply = self.reply()?;
         if reply.field("cmd") == Some(expected) && reply.succeeded() {
             Ok(reply)
         } else {

@@ -6,10 +6,12 @@
 
 mod client;
 mod server;
+mod spawn;
 mod wire;
 
 pub use client::{Client, Error};
 pub use server::{Failure, Reply, Server};
+pub use spawn::{Program, Spawn};
 
 /// What a launcher tells a process before it speaks PMI: keys of `MPI_INFO_ENV`, and the variables
 /// that carry them.

@@ -3,7 +3,9 @@
 
 use std::collections::HashMap;
 
-use crate::wire::{Limits, Line, MAX_LINE};
+use crate::Spawn;
+use crate::spawn::{FIRST_LINE, Reader};
+use crate::wire::{Limits, Line, MAX_LINE, OWN_PREFIX, escape};
 
 /// A line to write to a rank's socket.
 #[derive(Debug, PartialEq, Eq)]
@@ -12,6 +14,15 @@ pub struct Reply {
     pub rank: usize,
     /// The text, with its newline.
     pub line: String,
+}
+
+impl Reply {
+    /// Tells `rank` that the job which it asked for has started, or why it has not.
+    pub fn to_spawn(rank: usize, outcome: Result<(), &str>) -> Reply {
+        let rest = outcome
+            .map_or_else(|why| format!("-1 msg={}", escape(why.as_bytes())), |()| "0".into());
+        Reply { rank, line: format!("cmd=spawn_result rc={rest}\n") }
+    }
 }
 
 /// Why the job cannot go on.
@@ -43,7 +54,9 @@ enum State {
 struct Rank {
     appnum: usize,
     state: State,
+    has_greeted: bool,
     unread: Vec<u8>,
+    spawn: Option<Reader>,
 }
 
 /// Serves one job.
@@ -56,6 +69,8 @@ pub struct Server {
     name: String,
     ranks: Vec<Rank>,
     store: HashMap<String, String>,
+    universe_size: Option<usize>,
+    spawns: Vec<(usize, Spawn)>,
     in_barrier: usize,
     first_exit: Option<usize>,
 }
@@ -63,11 +78,51 @@ pub struct Server {
 impl Server {
     /// A job called `name` (one word), with a rank for each of `appnums`.
     pub fn new(name: String, appnums: impl IntoIterator<Item = usize>) -> Server {
-        let rank = |appnum| Rank { appnum, state: State::Idle, unread: Vec::new() };
+        let rank = |appnum| Rank {
+            appnum,
+            state: State::Idle,
+            has_greeted: false,
+            unread: Vec::new(),
+            spawn: None,
+        };
         let ranks: Vec<Rank> = appnums.into_iter().map(rank).collect();
         let mapping = format!("(vector,(0,1,{}))", ranks.len());
         let store = HashMap::from([("PMI_process_mapping".into(), mapping)]);
-        Server { name, ranks, store, in_barrier: 0, first_exit: None }
+        let (name, universe_size) = (format!("{OWN_PREFIX}{name}"), None);
+        Server {
+            name,
+            ranks,
+            store,
+            universe_size,
+            spawns: Vec::new(),
+            in_barrier: 0,
+            first_exit: None,
+        }
+    }
+
+    /// Says how many processes could usefully run. Programs take that for a limit on spawning.
+    pub fn set_universe_size(&mut self, size: Option<usize>) {
+        self.universe_size = size.map(|size| size.max(self.ranks.len()));
+    }
+
+    /// Puts values in the store.
+    pub fn preput(&mut self, entries: Vec<(String, String)>) {
+        self.store.extend(entries);
+    }
+
+    /// Whether every rank has begun to use MPI.
+    pub fn has_started(&self) -> bool {
+        self.ranks.iter().all(|rank| rank.has_greeted)
+    }
+
+    /// Whether `rank` has used MPI and finished with it.
+    pub fn has_finalized(&self, rank: usize) -> bool {
+        self.ranks[rank].has_greeted && self.ranks[rank].state == State::Idle
+    }
+
+    /// A job that a rank has asked for. That rank waits for [`Reply::to_spawn`].
+    pub fn poll_spawn(&mut self) -> Option<(usize, Spawn)> {
+        self.spawns.pop()
     }
 
     /// Takes bytes from `rank`, cut anywhere, and gives the replies that are now due.
@@ -102,6 +157,15 @@ impl Server {
     }
 
     fn serve(&mut self, rank: usize, request: &Line, out: &mut Vec<Reply>) -> Result<(), Failure> {
+        let asker = &mut self.ranks[rank];
+        if asker.spawn.is_some() || (asker.state == State::Active && request.0 == FIRST_LINE) {
+            let read = asker.spawn.get_or_insert_default().read(&request.0);
+            if let Some(spawn) = read.map_err(|_| protocol(rank, &request.0))? {
+                asker.spawn = None;
+                self.spawns.push((rank, spawn));
+            }
+            return Ok(());
+        }
         let field = |key| request.field(key).ok_or_else(|| protocol(rank, &request.0));
         let Limits { key: key_max, value: value_max } = Limits::USUAL;
         let reply = match (field("cmd")?, self.ranks[rank].state) {
@@ -111,6 +175,7 @@ impl Server {
             }
             ("init", State::Idle) if field("pmi_version")? == "1" => {
                 self.ranks[rank].state = State::Active;
+                self.ranks[rank].has_greeted = true;
                 "response_to_init rc=0 pmi_version=1 pmi_subversion=1".into()
             }
             ("init", State::Idle) => "response_to_init rc=-1 pmi_version=1 pmi_subversion=1".into(),
@@ -123,7 +188,10 @@ impl Server {
                 format!("appnum rc=0 appnum={}", self.ranks[rank].appnum)
             }
             ("get_universe_size", State::Active) => {
-                format!("universe_size rc=0 size={}", self.ranks.len())
+                format!(
+                    "universe_size rc=0 size={}",
+                    self.universe_size.map_or(-1, |size| size as i64)
+                )
             }
             ("put", State::Active) => {
                 let (key, value) = (field("key")?, field("value")?);

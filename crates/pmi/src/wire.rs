@@ -22,6 +22,30 @@ impl Line {
     }
 }
 
+/// How the name of a job starts when Weft's own launcher runs it.
+pub(crate) const OWN_PREFIX: &str = "weft_";
+
+/// Makes one word of any bytes, by writing some as `%` and two hexadecimal digits.
+pub(crate) fn escape(bytes: &[u8]) -> String {
+    let spell = |&byte: &u8| match byte.is_ascii_graphic() && byte != b'%' {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02x}"),
+    };
+    bytes.iter().map(spell).collect()
+}
+
+/// Undoes [`escape`].
+pub(crate) fn unescape(word: &str) -> Option<Vec<u8>> {
+    let mut pieces = word.split('%');
+    let mut bytes = Vec::from(pieces.next()?);
+    for piece in pieces {
+        let (digits, rest) = piece.split_at_checked(2)?;
+        bytes.push(u8::from_str_radix(digits, 16).ok()?);
+        bytes.extend(rest.bytes());
+    }
+    Some(bytes)
+}
+
 /// Sizes of keys and values. Both count a terminating NUL, as C launchers do.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {

@@ -28,6 +28,8 @@ fn job(active: usize) -> Server {
 fn describes_the_job() {
     let server = &mut job(3);
     assert_eq!(answer(server, 2, "cmd=get_appnum"), "cmd=appnum rc=0 appnum=1\n");
+    assert_eq!(answer(server, 0, "cmd=get_universe_size"), "cmd=universe_size rc=0 size=-1\n");
+    server.set_universe_size(Some(2));
     assert_eq!(answer(server, 0, "cmd=get_universe_size"), "cmd=universe_size rc=0 size=3\n");
     let mapping = answer(server, 1, "cmd=get kvsname=job key=PMI_process_mapping");
     assert_eq!(mapping, "cmd=get_result rc=0 value=(vector,(0,1,3))\n");

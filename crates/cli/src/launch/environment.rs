@@ -11,7 +11,7 @@ use std::process::Command;
 use anyhow::Context;
 use nix::unistd::{AccessFlags, access};
 
-use super::options::{Options, Program};
+use super::options::{Options, Program, launch_variable};
 use crate::exit::Exit;
 
 /// How LAMMPS, PyTorch and MPI.jl decide whether to pass GPU pointers to MPI.
@@ -33,7 +33,12 @@ pub(super) struct Prepared<'a> {
 impl<'a> Prepared<'a> {
     pub(super) fn new(job: &Options, program: &'a Program) -> Result<Prepared<'a>, Exit> {
         let mut variables: BTreeMap<_, _> = env::vars_os().collect();
-        variables.retain(|name, _| !FOREIGN_VARIABLES.iter().any(|foreign| name == foreign));
+        for foreign in
+            FOREIGN_VARIABLES.into_iter().chain(weft_pmi::LAUNCH_VARIABLES.map(|it| it.1))
+        {
+            variables.remove(OsStr::new(foreign));
+        }
+        variables.insert(launch_variable("maxprocs"), program.count.to_string().into());
         let mut folder = PathBuf::from(".");
         if let Some(chosen) = &program.folder {
             // The dot makes this fail for a file, and for a folder that cannot be entered.

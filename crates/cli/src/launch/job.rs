@@ -1,42 +1,23 @@
-//! Watches a running job, and ends all of it when any of it fails.
+//! One job: its ranks, and their requests to the launcher.
 
-use std::io::{self, Read, Write};
-use std::os::fd::AsFd;
+use std::io::{self, PipeWriter, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::thread;
-use std::time::{Duration, Instant};
 
-use anyhow::Context;
-use nix::sys::signal::{Signal, raise};
+use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use weft_pmi::{Failure, Server};
+use weft_pmi::{Failure, Reply, Server, Spawn};
 
-use super::group::Group;
-use super::options::Options;
-use super::output::{Forwarder, Output, readable};
-use super::signals::{ENDING, Signals};
-use super::spawn::{self, Rank, Started};
-use super::terminal;
+use super::options::{MAX_RANKS, Options, Program};
+use super::spawn::{Origin, Rank, Starter};
 use crate::exit::Exit;
-
-/// When ranks all meet one error, the first to exit should not silence the one that explains it.
-/// Helpers that outlive the ranks, such as a `tee`, get as long to write what they hold.
-const LINGER: Duration = Duration::from_millis(500);
-
-/// From SIGTERM to SIGKILL, after a failure.
-const GRACE: Duration = Duration::from_secs(2);
-
-/// From a signal that is passed on to SIGKILL: time for a handler to save its work.
-const HANDLER_GRACE: Duration = Duration::from_secs(10);
-
-/// The status that `timeout` gives.
-const TIMED_OUT: u8 = 124;
 
 /// Kinds of failure. When several show at once, the first kind most likely caused the others,
 /// because ranks abort on seeing a peer die.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Cause {
+pub(super) enum Cause {
     Outside,
     Signal,
     Status,
@@ -44,219 +25,202 @@ enum Cause {
     Abort,
 }
 
-#[derive(Clone, Copy)]
-enum Alarm {
-    Timeout(Duration),
-    Terminate,
-    Kill,
+/// A rank's failure.
+pub(super) enum Fault {
+    Fatal(Cause, Exit),
+    /// No other process can depend on the rank any more.
+    Harmless(Exit),
 }
 
-struct Job {
-    group: Group,
+/// A rank of one of the launcher's jobs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Member {
+    pub(super) job: usize,
+    pub(super) rank: usize,
+}
+
+pub(super) struct Job {
+    number: usize,
     ranks: Vec<Rank>,
     server: Server,
-    /// `None` once all output has been written, or none can be.
-    forwarder: Option<Forwarder>,
-    /// The failures of this round of events.
-    suspects: Vec<(Cause, Option<usize>, Exit)>,
-    verdict: Option<Exit>,
-    alarm: Option<(Instant, Alarm)>,
-    /// A signal or the time limit ended the job, so the launcher must not wait long for a reader.
-    hurried: bool,
-}
-
-pub(super) fn run(options: &Options) -> Result<(), Exit> {
-    let group = Group::new().context("cannot make a process group")?;
-    let signals = Signals::catch().context("cannot catch signals")?;
-    let alarm = options.timeout.map(|limit| (Instant::now() + limit, Alarm::Timeout(limit)));
-    let mut output = Output::new().context("cannot use standard output and error")?;
-    let Started { ranks, keyboard } =
-        spawn::start(options, group.id, signals.original, &mut output)?;
-    let forwarder = Some(output.start().context("cannot forward output")?);
-    if let Some(keyboard) = keyboard {
-        let forward = || terminal::forward_input(keyboard);
-        thread::Builder::new().spawn(forward).context("cannot forward input")?;
-    }
-    let server = Server::new(format!("weft_{}", std::process::id()), options.appnums());
-    let suspects = Vec::new();
-    let mut job =
-        Job { group, ranks, server, forwarder, suspects, verdict: None, alarm, hurried: false };
-    while job.ranks.iter().any(|rank| rank.process.is_some()) {
-        job.advance(&signals);
-    }
-    drop(signals);
-    job.finish()
+    /// The rank that has asked for it, until that is told whether it has started.
+    parent: Option<Member>,
+    /// Why it could not start. That is the parent's error, and ends no other job.
+    miscarriage: Option<String>,
 }
 
 impl Job {
-    /// Waits for events, and handles one round of them.
-    fn advance(&mut self, signals: &Signals) {
-        let own = [Some(signals.as_fd()), self.forwarder.as_ref().map(AsFd::as_fd)];
-        let sockets = self.ranks.iter().map(|rank| rank.socket.as_ref().map(AsFd::as_fd));
-        let limit = self.alarm.map(|(at, _)| at.saturating_duration_since(Instant::now()));
-        let ready = readable(own.into_iter().chain(sockets), limit);
-        let (output_ended, requests) = (ready[1], &ready[2..]);
-
-        while let Some(signal) = signals.next() {
-            self.handle_signal(signal);
-        }
-        if let Some(Err(exit)) = self.forwarder.take_if(|_| output_ended).map(Forwarder::finish) {
-            self.suspects.push((Cause::Outside, None, exit));
-        }
-        for rank in (0..self.ranks.len()).filter(|&rank| requests[rank]) {
-            self.serve(rank);
-        }
-        // After serving, so that a death which led to an abort is seen in the same round.
-        while let Some((process, status)) = reap() {
-            if let Some(rank) = self.ranks.iter().position(|rank| rank.process == Some(process)) {
-                self.handle_status(rank, status);
-            }
-        }
-        if let Some((_, alarm)) = self.alarm.take_if(|(at, _)| *at <= Instant::now()) {
-            self.handle_alarm(alarm);
-        }
-        self.judge();
+    fn new(number: usize, appnums: Vec<usize>, options: &Options) -> Job {
+        let mut server = Server::new(format!("{}_{number}", std::process::id()), appnums);
+        server.set_universe_size(options.universe_size);
+        Job { number, ranks: Vec::new(), server, parent: None, miscarriage: None }
     }
 
-    /// Of failures of one kind, blames a rank that has gone before one that still runs.
-    fn judge(&mut self) {
-        let runs =
-            |rank: &Option<usize>| rank.is_some_and(|rank| self.ranks[rank].process.is_some());
-        let culprit = self.suspects.drain(..).min_by_key(|(cause, rank, _)| (*cause, runs(rank)));
-        if let Some((cause, _, exit)) = culprit.filter(|_| self.verdict.is_none()) {
-            self.verdict = Some(exit);
-            let delay = if cause == Cause::Status { LINGER } else { Duration::ZERO };
-            self.alarm = Some((Instant::now() + delay, Alarm::Terminate));
+    /// Starts the job on the command line. Gives rank 0's input, if it has to be fed from the terminal.
+    pub(super) fn start(
+        options: &Options,
+        starter: &Starter,
+    ) -> Result<(Job, Option<PipeWriter>), Exit> {
+        let mut job = Job::new(0, options.appnums(), options);
+        let keyboard = starter.start(options, Origin::CommandLine, &mut job.ranks)?;
+        starter.inlet.announce();
+        Ok((job, keyboard))
+    }
+
+    /// The job of one process that is running already.
+    pub(super) fn adopt(options: &Options, socket: UnixStream) -> Job {
+        Job {
+            ranks: vec![Rank { process: None, socket: Some(socket) }],
+            ..Job::new(0, vec![0], options)
         }
     }
 
-    fn handle_signal(&mut self, signal: Signal) {
-        match signal {
-            Signal::SIGCHLD => {}
-            Signal::SIGINT if self.verdict.is_some() => self.signal(Signal::SIGKILL),
-            _ => self.signal(signal),
+    /// Starts a job for a rank of another. It takes the variables of the `first`, and is not bound.
+    pub(super) fn spawn(
+        number: usize,
+        (parent, request): (Member, Spawn),
+        first: &Options,
+        starter: &Starter,
+        running: usize,
+    ) -> Job {
+        let size = request.programs.iter().fold(0usize, |size, it| size.saturating_add(it.count));
+        let is_possible = (1..=MAX_RANKS).contains(&size);
+        let programs =
+            request.programs.into_iter().filter(|_| is_possible).map(|program| Program {
+                count: program.count,
+                name: program.file.into(),
+                arguments: program.arguments,
+                variables: Vec::new(),
+                folder: program.folder,
+            });
+        let (programs, variables) = (programs.collect(), first.variables.clone());
+        let options = Options { programs, variables, ..Options::default() };
+        let mut job = Job { parent: Some(parent), ..Job::new(number, options.appnums(), first) };
+        job.server.preput(request.store);
+        if !is_possible {
+            job.miscarry(format!("a job has 1 to {MAX_RANKS} ranks, not {size}"));
+        } else if let Err(exit) = starter.start(&options, Origin::Spawned(running), &mut job.ranks)
+        {
+            job.miscarry(exit.message);
         }
-        if signal == Signal::SIGTSTP {
-            let _ = raise(Signal::SIGSTOP);
-        } else if ENDING.contains(&signal) {
-            self.hurried = true;
-            if self.verdict.is_none() {
-                let exit = Exit::signalled(signal as i32, format!("ended the job on {signal}"));
-                self.verdict = Some(Exit { interrupted: signal == Signal::SIGINT, ..exit });
-                self.alarm = Some((Instant::now() + HANDLER_GRACE, Alarm::Kill));
-            }
-        }
+        starter.inlet.announce();
+        job
     }
 
-    fn handle_alarm(&mut self, alarm: Alarm) {
-        match alarm {
-            Alarm::Timeout(limit) => {
-                self.hurried = true;
-                let message =
-                    format!("the job ran past its time limit of {} s", limit.as_secs_f64());
-                self.suspects.push((Cause::Outside, None, Exit::new(TIMED_OUT, message)));
-            }
-            Alarm::Terminate => {
-                self.signal(Signal::SIGTERM);
-                self.signal(Signal::SIGCONT);
-                self.alarm = Some((Instant::now() + GRACE, Alarm::Kill));
-            }
-            Alarm::Kill => self.signal(Signal::SIGKILL),
-        }
+    fn miscarry(&mut self, reason: String) {
+        self.miscarriage.get_or_insert(reason);
+        // A process that has just gone is the only cause of an error here.
+        self.processes().for_each(|process| _ = kill(process, Signal::SIGKILL));
+        self.ranks.iter_mut().for_each(|rank| rank.socket = None);
     }
 
-    fn handle_status(&mut self, rank: usize, status: ExitStatus) {
-        if let Some(signal) = status.stopped_signal() {
-            // It would stay stopped for ever.
-            if signal == libc::SIGTTIN || signal == libc::SIGTTOU {
-                let message = "a rank tried to use the terminal itself; ranks have only their \
-                               standard input, output and error";
-                self.suspects.push((Cause::Signal, None, Exit::signalled(signal, message)));
-            }
-            return;
-        }
-        // Its last words may say that it finalized or aborted.
-        self.serve(rank);
-        self.ranks[rank] = Rank { process: None, socket: None };
-        if self.suspects.iter().any(|(_, suspect, _)| *suspect == Some(rank)) {
-            return;
-        }
-        if let Some(signal) = status.signal() {
-            let name =
-                Signal::try_from(signal).map_or(format!("signal {signal}"), |s| s.to_string());
-            let core = if status.core_dumped() { " (core dumped)" } else { "" };
-            let exit = Exit::signalled(signal, format!("rank {rank} was killed by {name}{core}"));
-            self.suspects.push((Cause::Signal, Some(rank), exit));
-        } else if let Some(code @ 1..) = status.code() {
-            let exit = Exit::new(code as u8, format!("rank {rank} exited with status {code}"));
-            self.suspects.push((Cause::Status, Some(rank), exit));
-        } else if let Err(failure) = self.server.handle_exit(rank) {
-            self.suspect(rank, &failure);
+    /// Those not yet reaped.
+    pub(super) fn processes(&self) -> impl Iterator<Item = Pid> {
+        self.ranks.iter().filter_map(|rank| rank.process)
+    }
+
+    pub(super) fn runs(&self, rank: usize) -> bool {
+        self.ranks[rank].process.is_some()
+    }
+
+    /// Whether a process that the launcher did not start still needs it.
+    pub(super) fn has_adopted(&self) -> bool {
+        self.ranks.iter().any(|rank| rank.process.is_none() && rank.socket.is_some())
+    }
+
+    pub(super) fn member(&self, process: Pid) -> Option<Member> {
+        let rank = self.ranks.iter().position(|rank| rank.process == Some(process))?;
+        Some(Member { job: self.number, rank })
+    }
+
+    pub(super) fn sockets(&self) -> impl Iterator<Item = (Member, BorrowedFd<'_>)> {
+        let open = self.ranks.iter().enumerate();
+        open.filter_map(|(rank, it)| {
+            Some((Member { job: self.number, rank }, it.socket.as_ref()?.as_fd()))
+        })
+    }
+
+    /// A job that one of its ranks has asked for.
+    pub(super) fn poll_spawn(&mut self) -> Option<(Member, Spawn)> {
+        self.server.poll_spawn().map(|(rank, spawn)| (Member { job: self.number, rank }, spawn))
+    }
+
+    /// Its parent, once all its ranks have come to MPI or one never will.
+    pub(super) fn poll_start(&mut self) -> Option<(Member, Result<(), String>)> {
+        let parent =
+            self.parent.take_if(|_| self.miscarriage.is_some() || self.server.has_started())?;
+        Some((parent, self.miscarriage.clone().map_or(Ok(()), Err)))
+    }
+
+    pub(super) fn answer_spawn(&mut self, rank: usize, outcome: Result<(), String>) {
+        self.send(&Reply::to_spawn(rank, outcome.as_ref().copied().map_err(String::as_str)));
+    }
+
+    fn send(&mut self, reply: &Reply) {
+        // A rank awaits each reply, so this fails only if it has gone, which reaping shows.
+        if let Some(socket) = &mut self.ranks[reply.rank].socket {
+            let _ = socket.write_all(reply.line.as_bytes());
         }
     }
 
     /// Answers all that `rank` has sent.
-    fn serve(&mut self, rank: usize) {
+    pub(super) fn serve(&mut self, rank: usize) -> Result<(), Fault> {
         let mut bytes = [0; 4096];
         while let Some(socket) = &mut self.ranks[rank].socket {
-            let len = match socket.read(&mut bytes) {
-                Ok(len @ 1..) => len,
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return,
-                _ => return self.ranks[rank].socket = None,
-            };
-            let replies = match self.server.handle_input(rank, &bytes[..len]) {
-                Ok(replies) => replies,
-                Err(failure) => return self.suspect(rank, &failure),
-            };
-            for reply in replies {
-                // A rank awaits each reply, so this fails only if it has gone, which reaping shows.
-                if let Some(socket) = &mut self.ranks[reply.rank].socket {
-                    let _ = socket.write_all(reply.line.as_bytes());
-                }
+            match socket.read(&mut bytes) {
+                Ok(len @ 1..) => match self.server.handle_input(rank, &bytes[..len]) {
+                    Ok(replies) => replies.iter().for_each(|reply| self.send(reply)),
+                    Err(failure) => return self.refuse(&failure),
+                },
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
+                _ if self.runs(rank) => self.ranks[rank].socket = None,
+                // The end of its socket is all that shows of an adopted process's exit.
+                _ => return self.handle_exit(rank, ExitStatus::default()),
             }
+        }
+        Ok(())
+    }
+
+    pub(super) fn handle_exit(&mut self, rank: usize, status: ExitStatus) -> Result<(), Fault> {
+        self.ranks[rank] = Rank { process: None, socket: None };
+        let (cause, exit) = if let Some(signal) = status.signal() {
+            let name =
+                Signal::try_from(signal).map_or(format!("signal {signal}"), |s| s.to_string());
+            let core = if status.core_dumped() { " (core dumped)" } else { "" };
+            (
+                Cause::Signal,
+                Exit::signalled(signal, format!("rank {rank} was killed by {name}{core}")),
+            )
+        } else if let Some(code @ 1..) = status.code() {
+            (Cause::Status, Exit::new(code as u8, format!("rank {rank} exited with status {code}")))
+        } else if self.parent.is_some() {
+            (Cause::Protocol, Exit::new(1, format!("rank {rank} exited without calling MPI_Init")))
+        } else {
+            return self.server.handle_exit(rank).or_else(|failure| self.refuse(&failure));
+        };
+        match self.fail(cause, exit) {
+            Err(Fault::Fatal(_, exit)) if self.number > 0 && self.server.has_finalized(rank) => {
+                Err(Fault::Harmless(exit))
+            }
+            outcome => outcome,
         }
     }
 
-    fn suspect(&mut self, rank: usize, failure: &Failure) {
+    fn refuse(&mut self, failure: &Failure) -> Result<(), Fault> {
         let (cause, status) = match *failure {
             Failure::Aborted { code, .. } => (Cause::Abort, code as u8),
             _ => (Cause::Protocol, 1),
         };
-        self.suspects.push((cause, Some(rank), Exit::new(status, failure.to_string())));
+        self.fail(cause, Exit::new(status, failure.to_string()))
     }
 
-    fn signal(&self, signal: Signal) {
-        self.group.signal(signal, self.ranks.iter().filter_map(|rank| rank.process));
-    }
-
-    /// With every rank gone, ends what they left running and writes the last of their output.
-    fn finish(mut self) -> Result<(), Exit> {
-        let ends_within = |limit| match &self.forwarder {
-            Some(forwarder) => readable([Some(forwarder.as_fd())].into_iter(), Some(limit))[0],
-            None => true,
-        };
-        ends_within(LINGER);
-        self.signal(Signal::SIGKILL);
-        if self.hurried && !ends_within(GRACE) {
-            self.forwarder = None;
+    fn fail(&mut self, cause: Cause, mut exit: Exit) -> Result<(), Fault> {
+        if self.parent.is_some() || self.miscarriage.is_some() {
+            self.miscarry(format!("in the new job, {}", exit.message));
+            return Ok(());
+        } else if self.number > 0 {
+            exit.message = format!("in spawned job {}, {}", self.number, exit.message);
         }
-        if let Some(Exit { status, .. }) = self.verdict.as_ref().filter(|_| self.hurried) {
-            // The report, too, may be bound for a reader that has stalled.
-            let status = i32::from(*status);
-            let _ = thread::Builder::new().spawn(move || {
-                thread::sleep(GRACE);
-                std::process::exit(status)
-            });
-        }
-        let written = self.forwarder.map_or(Ok(()), Forwarder::finish);
-        self.verdict.map_or(written, Err)
+        Err(Fault::Fatal(cause, exit))
     }
-}
-
-/// The next child that has ended or stopped. nix's `waitpid` cannot report a real-time signal.
-fn reap() -> Option<(Pid, ExitStatus)> {
-    let mut status = 0;
-    // SAFETY: `status` is a valid place for the one integer that the call writes.
-    let process = unsafe { libc::waitpid(-1, &raw mut status, libc::WNOHANG | libc::WUNTRACED) };
-    (process > 0).then(|| (Pid::from_raw(process), ExitStatus::from_raw(status)))
 }

@@ -41,6 +41,17 @@ impl Lines {
         Lines { sources: vec![Source::default(); sources], floor: None, queue: VecDeque::new() }
     }
 
+    /// Adds a source, in the place of one that is over if there is one, and gives its index.
+    pub(super) fn open(&mut self) -> usize {
+        let is_over = |source: &Source| source.closed && source.held.is_empty() && !source.queued;
+        let index = (0..self.sources.len())
+            .find(|&at| is_over(&self.sources[at]) && self.floor != Some(at));
+        let index = index.unwrap_or(self.sources.len());
+        self.sources.resize(self.sources.len().max(index + 1), Source::default());
+        self.sources[index] = Source::default();
+        index
+    }
+
     /// Takes the bytes of one read. None at all mean that the source has closed.
     pub(super) fn handle(&mut self, index: usize, bytes: &[u8], now: Duration) {
         let shared = self.sources.len() > 1;

@@ -1,8 +1,9 @@
 //! `mpiexec`: starts the ranks of a job on this machine, and sees them to their end.
 //!
-//! The main thread serves PMI and watches signals and exits ([`job`]). A second one forwards
+//! The main thread serves PMI and watches signals and exits ([`supervisor`]). A second one forwards
 //! output ([`output`]), so that a slow reader holds up neither.
 
+mod adoption;
 mod cores;
 mod environment;
 mod group;
@@ -12,6 +13,7 @@ mod options;
 mod output;
 mod signals;
 mod spawn;
+mod supervisor;
 mod terminal;
 
 use std::ffi::OsString;
@@ -24,6 +26,7 @@ pub(crate) fn run(arguments: &[OsString]) -> Result<(), Exit> {
     match options::parse(arguments).map_err(Exit::usage)? {
         Request::Help => print(options::HELP),
         Request::Version => print(VERSION),
-        Request::Run(options) => job::run(&options),
+        Request::Run(options) => supervisor::run(&options, None),
+        Request::Adopt => adoption::run(),
     }
 }

@@ -19,8 +19,13 @@ Options for one program:
 Options for the whole job:
   -genv NAME VALUE     Set a variable for every rank; NAME=VALUE also works
   -x NAME[=VALUE]      The same. Ranks inherit the whole environment in any case
-  --timeout SECONDS    End the job after this long, with status 124
+  --timeout SECONDS    End the job after this long, with status 124 (default: $MPIEXEC_TIMEOUT)
   --bind cores|none    Give each rank its own share of the cores (default), or do not
+  -usize COUNT         Report COUNT as MPI_UNIVERSE_SIZE, which is otherwise not set
+  -initial-errhandler mpi_errors_are_fatal|mpi_errors_abort|mpi_errors_return
+                       Start with this error handler
+  -memory-alloc-kinds LIST
+                       Ask for these kinds of memory, such as cuda:device
   -h, --help           Print this help
   -V, --version        Print the version
 
@@ -31,11 +36,25 @@ Examples:
   mpiexec -n 1 ./server : -n 3 -env ROLE worker python3 client.py";
 
 /// Linux cannot have more processes than this.
-const MAX_RANKS: usize = 1 << 22;
+pub(super) const MAX_RANKS: usize = 1 << 22;
+
+/// Hydra's way to set a time limit.
+const TIMEOUT_VARIABLE: &str = "MPIEXEC_TIMEOUT";
 
 /// What a mistyped option is compared with.
-const SUGGESTIONS: &[&str] =
-    &["-np", "-env", "-wdir", "-genv", "--timeout", "--bind", "--help", "--version"];
+const SUGGESTIONS: &[&str] = &[
+    "-np",
+    "-env",
+    "-wdir",
+    "-genv",
+    "--timeout",
+    "--bind",
+    "-usize",
+    "-initial-errhandler",
+    "-memory-alloc-kinds",
+    "--help",
+    "--version",
+];
 
 pub(super) type Variables = Vec<(OsString, OsString)>;
 
@@ -44,14 +63,17 @@ pub(super) enum Request {
     Help,
     Version,
     Run(Options),
+    /// From the library, in a process that has no launcher and wants to spawn.
+    Adopt,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Options {
     pub(super) programs: Vec<Program>,
     pub(super) variables: Variables,
     pub(super) timeout: Option<Duration>,
     pub(super) bind: bool,
+    pub(super) universe_size: Option<usize>,
 }
 
 #[derive(Debug, Default)]
@@ -72,8 +94,7 @@ impl Options {
 }
 
 pub(super) fn parse(arguments: &[OsString]) -> Result<Request, String> {
-    let mut job =
-        Options { programs: Vec::new(), variables: Vec::new(), timeout: None, bind: true };
+    let mut job = Options { bind: true, ..Options::default() };
     for section in arguments.split(|word| word == ":") {
         let mut words = section.iter().map(OsString::as_os_str);
         let mut program = Program { count: 1, ..Program::default() };
@@ -98,6 +119,16 @@ pub(super) fn parse(arguments: &[OsString]) -> Result<Request, String> {
                 "x" => job.variables.extend(assignment(value("a variable's name")?)?),
                 "timeout" => job.timeout = Some(seconds(option, value("a number of seconds")?)?),
                 "bind" | "bind-to" => job.bind = binding(option, value("`cores` or `none`")?)?,
+                "usize" => job.universe_size = Some(count(option, value("a number of ranks")?)?),
+                "initial-errhandler" => {
+                    let name = handler(option, value("an error handler's name")?)?;
+                    job.variables.push((launch_variable("mpi_initial_errhandler"), name));
+                }
+                "memory-alloc-kinds" | "mpi-memory-alloc-kinds" => {
+                    let list = value("a list of kinds of memory")?.into();
+                    job.variables.push((launch_variable("mpi_memory_alloc_kinds"), list));
+                }
+                "adopt" if arguments.len() == 1 => return Ok(Request::Adopt),
                 // Other launchers need these to do what this one always does.
                 "oversubscribe" | "allow-run-as-root" | "genvall" | "envall" => {}
                 _ => return Err(unknown(option)),
@@ -107,6 +138,11 @@ pub(super) fn parse(arguments: &[OsString]) -> Result<Request, String> {
             name.ok_or("no program to run; try `mpiexec -n 4 ./program`, or --help")?.into();
         program.arguments = words.map(OsStr::to_owned).collect();
         job.programs.push(program);
+    }
+    if let (None, Some(text)) = (job.timeout, std::env::var_os(TIMEOUT_VARIABLE)) {
+        // For Hydra, a number that is not above 0 is no limit.
+        let is_off = text.to_string_lossy().parse::<f64>().is_ok_and(|seconds| seconds <= 0.0);
+        job.timeout = (!is_off).then(|| seconds(TIMEOUT_VARIABLE, &text)).transpose()?;
     }
     Ok(Request::Run(job))
 }
@@ -156,6 +192,18 @@ fn binding(option: &str, text: &OsStr) -> Result<bool, String> {
         Some("none") => Ok(false),
         _ => Err(format!("{option} needs `cores` or `none`, not `{}`", text.display())),
     }
+}
+
+fn handler(option: &str, text: &OsStr) -> Result<OsString, String> {
+    const NAMES: [&str; 3] = ["mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"];
+    let name = NAMES.iter().find(|name| text.eq_ignore_ascii_case(name)).map(OsString::from);
+    name.ok_or(format!("{option} needs one of {}, not `{}`", NAMES.join(", "), text.display()))
+}
+
+/// The variable that carries a key of `MPI_INFO_ENV`.
+pub(super) fn launch_variable(key: &str) -> OsString {
+    let mut all = weft_pmi::LAUNCH_VARIABLES.into_iter();
+    all.find(|entry| entry.0 == key).expect("the key is one of those").1.into()
 }
 
 fn unknown(option: &str) -> String {

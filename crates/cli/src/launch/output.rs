@@ -5,6 +5,7 @@ use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
 use std::process::Command;
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -21,10 +22,24 @@ struct Sink {
     name: &'static str,
     file: File,
     sources: Vec<Option<File>>,
+    lines: Lines,
 }
 
-/// Output before the ranks have all started.
-pub(super) struct Output(Vec<Sink>);
+/// Output before its thread has started.
+pub(super) struct Output {
+    sinks: Vec<Sink>,
+    /// A new rank's channel to each sink.
+    arrivals: Receiver<Vec<File>>,
+    /// Tells of arrivals. `None` once there will be no more.
+    bell: Option<PipeReader>,
+}
+
+/// Connects ranks to the output, which does not end before this is dropped.
+pub(super) struct Inlet {
+    files: Vec<File>,
+    arrivals: Sender<Vec<File>>,
+    bell: PipeWriter,
+}
 
 /// The running thread. As a descriptor, it is ready once the thread has ended.
 pub(super) struct Forwarder {
@@ -34,29 +49,32 @@ pub(super) struct Forwarder {
 }
 
 impl Output {
-    pub(super) fn new() -> io::Result<Output> {
+    pub(super) fn new() -> io::Result<(Output, Inlet)> {
         let open = |name, fd: BorrowedFd| -> io::Result<_> {
             let file = File::from(fd.try_clone_to_owned()?);
             let identity = file.metadata().map(|file| (file.dev(), file.ino()))?;
-            Ok((Sink { name, file, sources: Vec::new() }, identity))
+            Ok((Sink { name, file, sources: Vec::new(), lines: Lines::new(0) }, identity))
         };
         let (out, out_identity) = open("standard output", io::stdout().as_fd())?;
         let (error, error_identity) = open("standard error", io::stderr().as_fd())?;
         // Where the two are one file, a rank gets one channel, which keeps its output in order.
-        Ok(Output(if out_identity == error_identity { vec![out] } else { vec![out, error] }))
+        let sinks = if out_identity == error_identity { vec![out] } else { vec![out, error] };
+        let files = sinks.iter().map(|sink| sink.file.try_clone()).collect::<io::Result<_>>()?;
+        let ((sender, arrivals), (bell, ringer)) = (channel(), io::pipe()?);
+        Ok((
+            Output { sinks, arrivals, bell: Some(bell) },
+            Inlet { files, arrivals: sender, bell: ringer },
+        ))
     }
 
-    /// Connects the next rank.
-    pub(super) fn attach(&mut self, command: &mut Command) -> io::Result<()> {
-        for (index, sink) in self.0.iter_mut().enumerate() {
-            let (ours, theirs) = terminal::channel(sink.file.as_fd())?;
-            sink.sources.push(Some(ours.into()));
-            if index == 0 {
-                command.stdout(theirs.try_clone()?);
+    fn admit_arrivals(&mut self) {
+        for channels in self.arrivals.try_iter() {
+            for (sink, channel) in self.sinks.iter_mut().zip(channels) {
+                let index = sink.lines.open();
+                sink.sources.resize_with(sink.sources.len().max(index + 1), || None);
+                sink.sources[index] = Some(channel);
             }
-            command.stderr(theirs);
         }
-        Ok(())
     }
 
     pub(super) fn start(self) -> io::Result<Forwarder> {
@@ -71,27 +89,28 @@ impl Output {
     }
 
     fn forward(&mut self, stopped: BorrowedFd) -> Result<(), Exit> {
-        let mut merged: Vec<_> = self.0.iter().map(|sink| Lines::new(sink.sources.len())).collect();
         let (mut buffer, mut due) = (vec![0; 64 << 10], Vec::new());
         // Runs only while waiting for the ranks, so that a slow reader uses up nobody's patience.
         let mut clock = Duration::ZERO;
         // Bounds the reading after a stop, in case a process outside the job writes without end.
         let mut last_rounds = 256;
-        while self.0.iter().any(|sink| sink.sources.iter().any(Option::is_some)) {
-            let sources = self.0.iter().flat_map(|sink| &sink.sources);
+        while self.bell.is_some()
+            || self.sinks.iter().any(|sink| sink.sources.iter().any(Option::is_some))
+        {
+            let sources = self.sinks.iter().flat_map(|sink| &sink.sources);
             let watched = sources.map(|source| source.as_ref().map(File::as_fd));
-            let deadline = merged.iter().filter_map(Lines::deadline).min();
+            let deadline = self.sinks.iter().filter_map(|sink| sink.lines.deadline()).min();
             let start = Instant::now();
             let ready = readable(
-                watched.chain([Some(stopped)]),
+                watched.chain([self.bell.as_ref().map(AsFd::as_fd), Some(stopped)]),
                 deadline.map(|at| at.saturating_sub(clock)),
             );
             clock += start.elapsed();
-            let stopping = ready.last() == Some(&true);
+            let (rang, stopping) = (ready[ready.len() - 2], ready[ready.len() - 1]);
             last_rounds -= i32::from(stopping);
 
             let mut ready = ready.into_iter();
-            for (sink, lines) in self.0.iter_mut().zip(&mut merged) {
+            for sink in &mut self.sinks {
                 for (index, (slot, ready)) in sink.sources.iter_mut().zip(&mut ready).enumerate() {
                     let Some(source) = slot.as_mut().filter(|_| ready || stopping) else {
                         continue;
@@ -102,15 +121,42 @@ impl Output {
                     } else {
                         0
                     };
-                    lines.handle(index, &buffer[..len], clock);
+                    sink.lines.handle(index, &buffer[..len], clock);
                     slot.take_if(|_| len == 0);
                 }
-                lines.take(clock, &mut due);
+                sink.lines.take(clock, &mut due);
                 sink.write(&due)?;
                 due.clear();
             }
+            if rang {
+                self.bell.take_if(|bell| !matches!(bell.read(&mut buffer), Ok(1..)));
+                self.admit_arrivals();
+            }
         }
         Ok(())
+    }
+}
+
+impl Inlet {
+    /// Connects the next rank, which is heard after the next [`Inlet::announce`].
+    pub(super) fn attach(&self, command: &mut Command) -> io::Result<()> {
+        let mut channels = Vec::new();
+        for file in &self.files {
+            let (ours, theirs) = terminal::channel(file.as_fd())?;
+            if channels.is_empty() {
+                command.stdout(theirs.try_clone()?);
+            }
+            command.stderr(theirs);
+            channels.push(ours.into());
+        }
+        // If forwarding has failed, the job is ending already.
+        let _ = self.arrivals.send(channels);
+        Ok(())
+    }
+
+    pub(super) fn announce(&self) {
+        // Likewise.
+        let _ = (&self.bell).write(&[0]);
     }
 }
 

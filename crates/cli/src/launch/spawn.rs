@@ -18,65 +18,86 @@ use nix::unistd::{Pid, getpid, getppid};
 use super::cores;
 use super::environment::Prepared;
 use super::options::Options;
-use super::output::Output;
+use super::output::Inlet;
 use crate::exit::Exit;
 
 /// The least value of `PMI_FD`: above the descriptors that wrapper scripts use by number.
 const PMI_FD_FLOOR: i32 = 32;
 
 pub(super) struct Rank {
-    /// `None` once reaped.
+    /// `None` once reaped, and for a process that started the launcher.
     pub(super) process: Option<Pid>,
     /// `None` once closed.
     pub(super) socket: Option<UnixStream>,
 }
 
-pub(super) struct Started {
-    pub(super) ranks: Vec<Rank>,
-    /// Rank 0's standard input, if it has to be fed from the terminal.
-    pub(super) keyboard: Option<PipeWriter>,
+/// What every rank is started with.
+pub(super) struct Starter {
+    /// The process group.
+    pub(super) group: Pid,
+    /// The signal mask.
+    pub(super) mask: SigSet,
+    pub(super) inlet: Inlet,
 }
 
-/// Starts every rank in `group`, with the signal mask `mask`, writing to `output`.
-pub(super) fn start(
-    options: &Options,
-    group: Pid,
-    mask: SigSet,
-    output: &mut Output,
-) -> Result<Started, Exit> {
-    let programs = options.programs.iter().map(|program| Prepared::new(options, program));
-    let programs = programs.collect::<Result<Vec<_>, _>>()?;
-    let appnums = options.appnums();
-    let size = appnums.len();
-    allow_descriptors(size as u64)?;
-    let pmi_fd = reserve_number().context("cannot reserve a descriptor")?;
-    let cores = options.bind.then(|| cores::masks(size)).flatten();
+/// Whether a job is the one on the command line.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    CommandLine,
+    /// A rank asked for it, when this many were running.
+    Spawned(usize),
+}
 
-    let mut started = Started { ranks: Vec::with_capacity(size), keyboard: None };
-    for (rank, appnum) in appnums.into_iter().enumerate() {
-        let mut command = programs[appnum].command();
-        command.process_group(group.as_raw()).env("PMI_FD", pmi_fd.as_raw_fd().to_string());
-        command.envs(["PMI_RANK", "MPI_LOCALRANKID"].map(|name| (name, rank.to_string())));
-        command.envs(["PMI_SIZE", "MPI_LOCALNRANKS"].map(|name| (name, size.to_string())));
-        let mut connect = || -> io::Result<_> {
-            output.attach(&mut command)?;
-            if rank > 0 {
-                command.stdin(Stdio::null());
-            } else if io::stdin().is_terminal() {
-                let (reader, writer) = io::pipe()?;
-                command.stdin(reader);
-                started.keyboard = Some(writer);
-            }
-            let (ours, theirs) = UnixStream::pair()?;
-            ours.set_nonblocking(true).map(|()| (ours, theirs))
-        };
-        let (ours, theirs) = connect().with_context(|| format!("cannot connect to rank {rank}"))?;
-        set_up_child(&mut command, theirs, &pmi_fd, mask, cores.as_ref().map(|all| all[rank]));
-        let child = command.spawn().map_err(|error| refused(rank, &programs[appnum], &error))?;
-        let process = Some(Pid::from_raw(child.id() as i32));
-        started.ranks.push(Rank { process, socket: Some(ours) });
+impl Starter {
+    /// Adds each rank to `ranks` as it starts. Gives rank 0's standard input, if that has to be fed
+    /// from the terminal.
+    pub(super) fn start(
+        &self,
+        options: &Options,
+        origin: Origin,
+        ranks: &mut Vec<Rank>,
+    ) -> Result<Option<PipeWriter>, Exit> {
+        let programs = options.programs.iter().map(|program| Prepared::new(options, program));
+        let programs = programs.collect::<Result<Vec<_>, _>>()?;
+        let appnums = options.appnums();
+        let size = appnums.len();
+        let running = if let Origin::Spawned(running) = origin { running } else { 0 };
+        allow_descriptors((running + size) as u64)?;
+        let pmi_fd = reserve_number().context("cannot reserve a descriptor")?;
+        let cores = options.bind.then(|| cores::masks(size)).flatten();
+
+        let mut keyboard = None;
+        for (rank, appnum) in appnums.into_iter().enumerate() {
+            let mut command = programs[appnum].command();
+            command
+                .process_group(self.group.as_raw())
+                .env("PMI_FD", pmi_fd.as_raw_fd().to_string());
+            command.envs(["PMI_RANK", "MPI_LOCALRANKID"].map(|name| (name, rank.to_string())));
+            command.envs(["PMI_SIZE", "MPI_LOCALNRANKS"].map(|name| (name, size.to_string())));
+            command.envs((origin != Origin::CommandLine).then_some(("PMI_SPAWNED", "1")));
+            let mut connect = || -> io::Result<_> {
+                self.inlet.attach(&mut command)?;
+                if rank > 0 || origin != Origin::CommandLine {
+                    command.stdin(Stdio::null());
+                } else if io::stdin().is_terminal() {
+                    let (reader, writer) = io::pipe()?;
+                    command.stdin(reader);
+                    keyboard = Some(writer);
+                }
+                let (ours, theirs) = UnixStream::pair()?;
+                ours.set_nonblocking(true).map(|()| (ours, theirs))
+            };
+            let (ours, theirs) =
+                connect().with_context(|| format!("cannot connect to rank {rank}"))?;
+            let share = cores.as_ref().map(|all| all[rank]);
+            set_up_child(&mut command, theirs, &pmi_fd, self.mask, share);
+            let child =
+                command.spawn().map_err(|error| refused(rank, &programs[appnum], &error))?;
+            ranks
+                .push(Rank { process: Some(Pid::from_raw(child.id() as i32)), socket: Some(ours) });
+        }
+        Ok(keyboard)
     }
-    Ok(started)
 }
 
 fn set_up_child(

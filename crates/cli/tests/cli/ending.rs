@@ -106,3 +106,10 @@ fn an_interrupt_is_seen_by_the_calling_shell_and_nohup_is_respected() {
     running.signal(Signal::SIGINT);
     assert_eq!(running.child.wait().unwrap().signal(), Some(Signal::SIGINT as i32));
 }
+
+#[test]
+fn hydras_variable_sets_a_time_limit() {
+    let script = "MPIEXEC_TIMEOUT=0.2 exec $0 mpiexec sleep 100";
+    fails(&mut shell(script), 124, "time limit of 0.2 s");
+    succeeds(&mut shell("MPIEXEC_TIMEOUT=-1 exec $0 mpiexec true"));
+}

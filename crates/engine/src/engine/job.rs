@@ -6,7 +6,7 @@ use super::{Confined, Engine, Service};
 use crate::core::Core;
 use crate::error::Result;
 use crate::node::{Launcher, Node};
-use crate::{Collective, Hold, Identity, Peer, Team, settings};
+use crate::{Collective, Hold, Identity, Peer, Spawn, Team, settings};
 
 /// The context of the barriers at the end. No communicator gets as far as this.
 const FAREWELL: u64 = (1 << 63) - 1;
@@ -109,6 +109,16 @@ impl Engine {
     /// What the launcher, or the job that spawned this one, has left under `key`.
     pub fn launcher_says(&self, key: &str) -> Option<String> {
         self.launcher.get(key).ok()
+    }
+
+    /// Has another job started.
+    pub fn spawn(&self, job: &Spawn) -> Result<()> {
+        self.launcher.spawn(job)
+    }
+
+    /// Whether the launcher has gone, and with it any job that it was starting.
+    pub fn has_lost_launcher(&self) -> bool {
+        self.launcher.is_hung_up()
     }
 
     /// Whether `peer` is on this node. Shared memory is the only transport, so every one is.

@@ -1,10 +1,13 @@
 //! The launcher, or its absence.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use weft_pmi::Client;
+use weft_pmi::{Client, Spawn};
 
+use super::own_launcher;
 use crate::Peer;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -15,14 +18,22 @@ pub(crate) struct Launcher {
     pub appnum: Option<usize>,
     pub universe_size: Option<usize>,
     client: Mutex<Option<Client>>,
+    /// This process has started the launcher, only to spawn. It changes under the client's lock.
+    is_own: AtomicBool,
 }
 
 impl Launcher {
     pub(crate) fn contact() -> Result<Launcher> {
         let Some(mut client) = Client::from_env()? else {
-            let universe_size = std::thread::available_parallelism().ok().map(usize::from);
-            let client = Mutex::default();
-            return Ok(Launcher { rank: 0, size: 1, appnum: None, universe_size, client });
+            let (client, is_own) = Default::default();
+            return Ok(Launcher {
+                rank: 0,
+                size: 1,
+                appnum: None,
+                universe_size: None,
+                client,
+                is_own,
+            });
         };
         Ok(Launcher {
             rank: client.rank() as Peer,
@@ -30,6 +41,7 @@ impl Launcher {
             appnum: client.appnum()?,
             universe_size: client.universe_size()?,
             client: Mutex::new(Some(client)),
+            is_own: AtomicBool::new(false),
         })
     }
 
@@ -50,7 +62,28 @@ impl Launcher {
     }
 
     pub(crate) fn finalize(&self) -> Result<()> {
-        self.ask(Client::finalize)
+        let finalized = self.ask(Client::finalize);
+        // Its own ends with the last job that it has spawned, and may have done so over a failure.
+        let own = self.client.lock().take_if(|_| self.is_own.load(Relaxed));
+        if own.is_some() { Ok(()) } else { finalized }
+    }
+
+    /// Starts another job, through a launcher of its own if this process has none.
+    pub(crate) fn spawn(&self, job: &Spawn) -> Result<()> {
+        let mut slot = self.client.lock();
+        slot.take_if(|client| self.is_own.load(Relaxed) && client.is_hung_up());
+        let client = match &mut *slot {
+            Some(client) => client,
+            None => {
+                self.is_own.store(true, Relaxed);
+                slot.insert(own_launcher::start()?)
+            }
+        };
+        Ok(client.spawn(job)?)
+    }
+
+    pub(crate) fn is_hung_up(&self) -> bool {
+        self.client.try_lock().is_some_and(|client| client.as_ref().is_some_and(Client::is_hung_up))
     }
 
     /// Undoes [`Launcher::finalize`]. A launcher that has hung up since is done without.

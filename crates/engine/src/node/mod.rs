@@ -4,6 +4,7 @@ mod guests;
 mod inbound;
 mod launcher;
 mod link;
+mod own_launcher;
 
 use std::cell::Cell;
 use std::io;

@@ -134,11 +134,6 @@ impl Comm {
         Ok(&environment::world_model()?.own)
     }
 
-    /// The communicator to the processes that spawned this job. Only a launcher starts Weft's jobs.
-    pub fn parent() -> Option<Comm> {
-        None
-    }
-
     /// Its identity.
     #[inline]
     pub fn id(&self) -> Id {
@@ -251,7 +246,9 @@ impl Comm {
     /// Does what `MPI_Comm_free` does besides dropping it. Operations in flight go on.
     pub fn retire(&self) -> Result<()> {
         self.check_freeable()?;
-        self.delete_attributes()
+        self.delete_attributes()?;
+        crate::process::parent::forget(self);
+        Ok(())
     }
 
     /// Waits until every member has come to give it up.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 use weft_engine::{Engine, Identity};
 
-use super::world;
+use super::{names, parent, ports, world};
 use crate::session::kinds;
 use crate::{Error, Info, Result};
 
@@ -52,7 +52,7 @@ fn start() -> Result<()> {
     if let Some(list) = engine.launcher_says("PMI_mpi_memory_alloc_kinds") {
         info.set_default(kinds::SUPPORTED, &list);
     }
-    Ok(())
+    parent::connect()
 }
 
 /// Counts one user less, and after the last one gets ready to exit. `meanwhile` runs when the last
@@ -63,6 +63,8 @@ pub(crate) fn leave(meanwhile: impl FnOnce() -> Result<()>) -> Result<()> {
     if users.count > 0 {
         return meanwhile();
     }
+    names::unpublish_all();
+    ports::close_all();
     engine().withdraw();
     let result = meanwhile().and(engine().finish().map_err(Into::into));
     RUNNING.store(false, Ordering::Release);

@@ -1,0 +1,56 @@
+//! Publishing a port under a service's name.
+//!
+//! A name is published for the publisher's family of jobs, and also for all of the user's jobs on the
+//! node unless one of those has it. So two runs of one program do not get in each other's way.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+
+use parking_lot::Mutex;
+use weft_engine::Sign;
+
+use super::parent::family;
+use crate::{Result, ensure, error};
+
+/// Each service's port, and its signs.
+static PUBLISHED: Mutex<BTreeMap<String, (String, Vec<Sign>)>> = Mutex::new(BTreeMap::new());
+
+/// The name within the family, and on the node.
+fn scoped(service: &str) -> [String; 2] {
+    [format!("{}/{service}", family()), format!("/{service}")]
+}
+
+/// Publishes a port until this process unpublishes it, or ends its use of MPI.
+pub fn publish(service: &str, port: &str) -> Result<()> {
+    ensure!(!port.is_empty(), Port, "port_name is empty");
+    let [near, far] = scoped(service);
+    let near = Sign::put_up(&near, port.into()).map_err(|cause| match cause.kind() {
+        ErrorKind::AddrInUse => error!(Service, "service_name \"{service}\" is published already"),
+        _ => error!(Service, "service_name cannot be published: {cause}"),
+    })?;
+    let signs = [near].into_iter().chain(Sign::put_up(&far, port.into())).collect();
+    PUBLISHED.lock().insert(service.into(), (port.into(), signs));
+    Ok(())
+}
+
+/// The port that is published under a name.
+pub fn look_up(service: &str) -> Result<String> {
+    let port = scoped(service).iter().find_map(|name| Sign::read(name));
+    port.ok_or_else(|| error!(Name, "service_name \"{service}\" is not published"))
+}
+
+/// Undoes [`publish`].
+pub fn unpublish(service: &str, port: &str) -> Result<()> {
+    let mut published = PUBLISHED.lock();
+    ensure!(
+        published.get(service).is_some_and(|entry| entry.0 == port),
+        Service,
+        "this process has not published port_name as \"{service}\""
+    );
+    published.remove(service);
+    Ok(())
+}
+
+pub(super) fn unpublish_all() {
+    PUBLISHED.lock().clear();
+}
