@@ -77,6 +77,19 @@ static void sequential_mode(void) {
     FAILS(MPI_ERR_BAD_FILE, MPI_File_open(WORLD, ".", MPI_MODE_RDONLY, MPI_INFO_NULL, &file));
 }
 
+static void intercommunicator(void) {
+    MPI_Comm half, both;
+    MPI_File file;
+    if (size == 1) return;
+    choose_path();
+    MPI_Comm_split(WORLD, rank > 0, 0, &half);
+    MPI_Intercomm_create(half, 0, WORLD, rank == 0, 0, &both);
+    FAILS(MPI_ERR_COMM, MPI_File_open(both, path, MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file));
+    CHECK(file == MPI_FILE_NULL && access(path, F_OK) != 0);
+    MPI_Comm_free(&both);
+    MPI_Comm_free(&half);
+}
+
 static void split_sequence(void) {
     MPI_File file = forgiving(open_new(MPI_MODE_DELETE_ON_CLOSE));
     MPI_Offset offset;
@@ -151,4 +164,4 @@ static void quota_and_short_writes(void) {
     free(found);
 }
 
-MAIN(bad_views, sequential_mode, split_sequence, full_device, size_limit, quota_and_short_writes)
+MAIN(bad_views, sequential_mode, intercommunicator, split_sequence, full_device, size_limit, quota_and_short_writes)

@@ -94,7 +94,7 @@ fn check_same<T: Pod + PartialEq>(comm: &Comm, name: &str, own: T) -> Result<()>
 impl File {
     /// Opens a file on every rank, or on none.
     pub fn open(comm: &Comm, path: &Path, mode: FileModes, info: &Info) -> Result<File> {
-        ensure!(!comm.is_inter(), Comm, "comm is an intercommunicator, which cannot open a file");
+        comm.require_intra()?;
         let comm = comm.twin(None)?;
         check_same(&comm, "amode", mode.bits())?;
         mode.check()?;

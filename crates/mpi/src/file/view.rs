@@ -164,8 +164,10 @@ impl File {
     ) -> Result<()> {
         self.check_no_split()?;
         let comm = self.quiet_comm();
-        // From here on no rank moves the shared pointer.
-        comm.barrier()?.complete()?;
+        if self.0.mode.has(FileMode::Sequential) {
+            // The view starts at the shared pointer, which no rank moves from here on.
+            comm.barrier()?.complete()?;
+        }
         let make = || {
             let (start, datarep) = (self.view_start(displacement)?, Datarep::named(datarep)?);
             let view = View::new(start, etype, filetype, datarep, !self.0.mode.can_write())?;
@@ -174,8 +176,8 @@ impl File {
             Ok(view)
         };
         let view = comm.agree(make())?;
-        self.check_same("datarep", FxBuildHasher.hash_one(view.datarep.name()))?;
-        self.check_same("the extent of etype in the file", view.unit.extent())?;
+        let common = [FxBuildHasher.hash_one(view.datarep.name()), view.unit.extent() as u64];
+        self.check_same("datarep, or the extent of etype in the file,", common)?;
         self.set_hints(info)?;
         self.place_shared(0)?;
         let mut state = self.0.state.lock();
