@@ -188,6 +188,21 @@ impl<A: Abi> Watched<A> {
         Ok(soon(|| live.get().is_complete()).then(|| Some(live.get().outcome())))
     }
 
+    /// `MPI_Pready` and `MPI_Pready_list`.
+    pub fn make_ready(self, partitions: &[i32]) -> Result<()> {
+        self.abi.live(self.handle)?.get().make_ready(partitions.iter().copied())
+    }
+
+    /// `MPI_Pready_range`.
+    pub fn make_range_ready(self, low: i32, high: i32) -> Result<()> {
+        self.abi.live(self.handle)?.get().make_range_ready(low, high)
+    }
+
+    /// `MPI_Parrived`.
+    pub fn has_arrived(self, partition: i32) -> Result<bool> {
+        self.abi.active(self.handle)?.map_or(Ok(true), |live| live.get().has_arrived(partition))
+    }
+
     /// `MPI_Grequest_complete`.
     pub fn complete(self) -> Result<()> {
         let live = self.abi.live(self.handle)?;

@@ -1,39 +1,54 @@
 //! The arguments that only one-sided calls have.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 
-use weft_mpi::{Result, Target, ensure};
+use weft_mpi::{Assertions, Data, Datatype, LockType, Result, Target, ensure, error};
 
 use crate::{Abi, Arg, Binding, Int};
 
 impl<A: Abi> Binding<A> {
-    /// Reads the target of a one-sided access.
+    /// Reads the target of an access.
+    #[inline]
     pub fn target(
         self,
         rank: Arg<c_int>,
         displacement: Arg<isize>,
         count: Arg<impl Int>,
         datatype: Arg<A::Handle>,
-    ) -> Result<Target> {
+    ) -> Result<Target<'static>> {
         let count = self.count(count)?;
-        let datatype = self.item_type(count, datatype)?.clone();
+        let datatype = self.item_type(count, datatype)?;
         Ok(Target { rank: self.rank(rank)?, displacement: displacement.value, count, datatype })
     }
 
-    /// Reads a fence's assertions, and tells whether they say that no epoch follows.
-    pub fn assertion(self, arg: Arg<c_int>) -> Result<bool> {
-        let known = A::MODE_NOCHECK
-            | A::MODE_NOSTORE
-            | A::MODE_NOPUT
-            | A::MODE_NOPRECEDE
-            | A::MODE_NOSUCCEED;
-        let bits = arg.value.widen();
+    /// Reads a buffer that the call may ignore, so its faults count only if it does not.
+    #[inline]
+    pub fn optional_data(
+        self,
+        buffer: Arg<*const c_void>,
+        count: Arg<impl Int>,
+        datatype: Arg<A::Handle>,
+    ) -> Result<Result<Data<&'static Datatype>>> {
+        Ok(self.brief_data(buffer, count, datatype))
+    }
+
+    /// Reads the type of a lock.
+    pub fn lock_type(self, arg: Arg<c_int>) -> Result<LockType> {
+        self.code(arg).map_err(|cause| error!(Locktype, "{cause}"))
+    }
+
+    /// Reads the assertions of a synchronisation call.
+    pub fn assertions(self, Arg { value, name }: Arg<c_int>) -> Result<Assertions> {
+        let unused = A::MODE_NOSTORE | A::MODE_NOPUT | A::MODE_NOPRECEDE;
+        let bits = value.widen();
         ensure!(
-            bits & !known == 0,
+            bits & !(unused | A::MODE_NOCHECK | A::MODE_NOSUCCEED) == 0,
             Assert,
-            "{} is {bits}, which has bits that are no assertion",
-            arg.name
+            "{name} is {bits}, which has bits that are no assertion"
         );
-        Ok(bits & A::MODE_NOSUCCEED != 0)
+        Ok(Assertions {
+            no_check: bits & A::MODE_NOCHECK != 0,
+            no_succeed: bits & A::MODE_NOSUCCEED != 0,
+        })
     }
 }

@@ -13,6 +13,7 @@ use crate::report::Report;
 use crate::scratch::ScratchPool;
 use crate::settings::Settings;
 use crate::task::{Mail, Tasks};
+use crate::window::{Awaited, Exposed};
 use crate::{Outcome, Request};
 
 /// It lives for ever, so that tasks can refer to it. Each module adds the methods of its own job.
@@ -21,6 +22,8 @@ pub(crate) struct Core {
     pub node: Node,
     pub inbound: RefCell<Inbound>,
     pub receiving: Receiving,
+    pub exposed: Exposed,
+    pub awaited: Awaited,
     pub tasks: Tasks,
     pub mail: Mail<Note>,
     pub gpus: Gpus,
@@ -46,6 +49,8 @@ impl Core {
             node,
             inbound,
             receiving: Receiving::default(),
+            exposed: Exposed::default(),
+            awaited: Awaited::default(),
             tasks: Tasks::default(),
             mail: Mail::default(),
             gpus: Gpus::default(),

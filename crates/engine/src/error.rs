@@ -19,6 +19,8 @@ pub enum ErrorKind {
     Buffer,
     /// A message was longer than its receive buffer.
     Truncated,
+    /// A one-sided access lies outside its window.
+    Range,
     /// Host memory has run out.
     NoMemory,
     /// The CUDA driver reported a failure.

@@ -14,11 +14,13 @@ mod gpu;
 mod message;
 mod mover;
 mod node;
+mod partitioned;
 pub mod report;
 mod request;
 mod scratch;
 pub mod settings;
 mod task;
+mod window;
 
 pub use buffer::Buffer;
 pub use collective::{Blocks, Collective, Team, Turn};
@@ -27,10 +29,13 @@ pub use error::{Error, ErrorKind};
 pub use message::{Envelope, Message, Mode, Pattern};
 pub use mover::Reduction;
 pub use node::{Hold, Identity};
+pub use partitioned::{PartReceiver, PartSender, Parts};
 pub use request::{Outcome, Request, Status};
 pub use weft_pmi::{LAUNCH_VARIABLES, Program, Spawn};
 pub use weft_schedule::Target;
+pub use weft_shm::Region;
 pub use weft_shm::{Line, Port, Sign};
+pub use window::{Access, Action, Site, Update, Window};
 
 /// A process, as this one numbers it: its rank in the job, or a higher number if it is of another job.
 pub type Peer = u32;

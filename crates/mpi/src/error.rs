@@ -180,6 +180,7 @@ impl From<weft_engine::Error> for Error {
         let class = match error.kind {
             ErrorKind::Buffer => Class::Buffer,
             ErrorKind::Truncated => Class::Truncate,
+            ErrorKind::Range => Class::RmaRange,
             ErrorKind::NoMemory => Class::NoMem,
             _ => Class::Other,
         };

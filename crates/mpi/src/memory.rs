@@ -9,17 +9,18 @@ use crate::{Info, Result, error};
 
 static LENT: Mutex<BTreeMap<usize, Staging>> = Mutex::new(BTreeMap::new());
 
-pub(crate) fn aligned_as_asked(size: isize, info: &Info) -> Result<Staging> {
-    let len =
-        size.try_into().map_err(|_| error!(Arg, "size is {size}, but must not be negative"))?;
+/// The alignment that a hint asks for, or else one that suits any type.
+pub(crate) fn alignment_asked(info: &Info) -> usize {
     let asked =
         info.get("mpi_minimum_memory_alignment").and_then(|text| text.parse::<usize>().ok());
-    Staging::aligned(len, asked.filter(|bytes| bytes.is_power_of_two()).unwrap_or(0).max(16))
+    asked.filter(|bytes| bytes.is_power_of_two()).unwrap_or(0).max(16)
 }
 
 /// Allocates host memory, and returns its address.
 pub fn allocate(size: isize, info: &Info) -> Result<usize> {
-    let memory = aligned_as_asked(size, info)?;
+    let len =
+        size.try_into().map_err(|_| error!(Arg, "size is {size}, but must not be negative"))?;
+    let memory = Staging::aligned(len, alignment_asked(info))?;
     let address = memory.start() as usize;
     LENT.lock().insert(address, memory);
     Ok(address)

@@ -25,7 +25,7 @@ const char *current_cell;
 
 static void list_variants(void) {
     const Call *tables[] = {POINT_TO_POINT_CALLS, LOCAL_CALLS, COLLECTIVE_CALLS, REDUCTION_CALLS,
-                            FILE_CALLS,           INTERCOMM_CALLS};
+                            FILE_CALLS,           INTERCOMM_CALLS, WINDOW_CALLS};
     for (size_t i = 0; i < LENGTH(tables); i++)
         for (const Call *call = tables[i]; call->name; call++)
             for (int form = 0; form < call->forms; form++, variant_count++)

@@ -90,7 +90,7 @@ typedef struct {
 
 /* Each ends with a null name. */
 extern const Call POINT_TO_POINT_CALLS[], LOCAL_CALLS[], COLLECTIVE_CALLS[], REDUCTION_CALLS[], FILE_CALLS[],
-    INTERCOMM_CALLS[];
+    INTERCOMM_CALLS[], WINDOW_CALLS[];
 
 struct Cell {
     const Call *call;

@@ -134,11 +134,31 @@ static void burst(Cell *c) {
     verify(c);
 }
 
+/* Three partitions, made ready out of order, arrive as one, or the other way round. */
+static void partitioned(Cell *c) {
+    int units = 3 * c->block, out = c->in_place ? 1 : 3, in = 4 - out;
+    open_buffers(c, units, units + 1);
+    expect(c, 0, units, previous, 0);
+    MPI_Psend_init(c->in.base, out, units / out * c->in.unit.count, c->in.unit.type, next, TAG, WORLD,
+                   MPI_INFO_NULL, &c->requests[0]);
+    MPI_Precv_init(c->out.base, in, units / in * c->out.unit.count, c->out.unit.type, previous, TAG, WORLD,
+                   MPI_INFO_NULL, &c->requests[1]);
+    for (int run = 0; run < 2; run++) {
+        load(c);
+        MPI_Startall(2, c->requests);
+        for (int part = out; part--;) MPI_Pready(part, c->requests[0]);
+        MPI_Wait(&c->requests[0], MPI_STATUS_IGNORE), MPI_Wait(&c->requests[1], MPI_STATUS_IGNORE);
+        verify(c);
+    }
+    MPI_Request_free(&c->requests[0]), MPI_Request_free(&c->requests[1]);
+}
+
 const Call POINT_TO_POINT_CALLS[] = {
     {"Send", standard, 3, MOVES},        {"Ssend", synchronous, 3, MOVES},
     {"Rsend", ready, 3, MOVES},          {"Bsend", buffered, 3, MOVES},
     {"Send-to-self", to_self, 3, MOVES}, {"Probe", probe, 2, MOVES},
     {"Mprobe", matched_probe, 2, MOVES}, {"Probe-self", probe_self, 1, MOVES},
     {"Sendrecv", sendrecv, 2, MOVES},    {"Sendrecv_replace", sendrecv_replace, 2, MOVES},
-    {"Startall", burst, 1, MOVES},       {0},
+    {"Startall", burst, 1, MOVES},       {"Psend", partitioned, 1, MOVES},
+    {0},
 };

@@ -16,7 +16,7 @@ pub(super) fn variant(ranks: usize, command: &str, difference: &str) -> Case {
 }
 
 pub(super) fn cases() -> Vec<Case> {
-    [host(), callbacks(), overlap(), lifetimes(), limits()].concat()
+    [host(), callbacks(), overlap(), one_sided(), lifetimes(), limits()].concat()
 }
 
 pub(super) fn giants() -> Vec<Case> {
@@ -91,6 +91,19 @@ fn overlap() -> Vec<Case> {
         scenario(2, "overlap graph-capture own-stream"),
         scenario(2, "overlap graph-capture late"),
         scenario(2, "overlap graph-capture late own-stream").with(NO_IDLE_TEST),
+    ]
+}
+
+fn one_sided() -> Vec<Case> {
+    vec![
+        scenario(2, "one_sided unattended"),
+        scenario(2, "one_sided unattended dynamic late"),
+        scenario(2, "one_sided unattended kernel"),
+        variant(2, "one_sided unattended host", "no-single-copy").with(NO_SINGLE_COPY),
+        variant(2, "one_sided unattended", "two-gpus").with(TWO_GPUS),
+        scenario(3, "one_sided tickets"),
+        scenario(3, "one_sided tickets dynamic"),
+        scenario(2, "one_sided callback"),
     ]
 }
 

@@ -92,6 +92,23 @@ impl Buffer {
         Buffer { start: base as usize, len, detail: None }
     }
 
+    /// A layout that is known to lie in host memory.
+    ///
+    /// # Safety
+    /// As for [`Buffer::new`].
+    #[inline]
+    pub(crate) unsafe fn on_host(base: usize, layout: &Layout) -> Buffer {
+        let len = layout.size();
+        match layout.as_block() {
+            Some(offset) => Buffer { start: base.wrapping_add_signed(offset), len, detail: None },
+            None => Buffer {
+                start: 0,
+                len,
+                detail: Some(Detail::new(base, layout.clone(), Home::Host)),
+            },
+        }
+    }
+
     /// GPU memory that Weft allocated or mapped itself, and that `owner` keeps so.
     ///
     /// # Safety

@@ -6,6 +6,7 @@ mod job;
 mod service;
 mod spot;
 mod wait;
+mod windows;
 
 use std::cell::Cell;
 use std::ops::Deref;
@@ -166,7 +167,10 @@ impl Engine {
     }
 
     #[inline(always)]
-    fn submit(&self, operation: impl FnOnce(&'static Core) -> Request + Send + 'static) -> Request {
+    pub(crate) fn submit(
+        &self,
+        operation: impl FnOnce(&'static Core) -> Request + Send + 'static,
+    ) -> Request {
         if !weft_gpu::in_callback() {
             return self.visit(operation);
         }

@@ -15,10 +15,20 @@ pub(crate) mod wire;
 
 pub use self::receive::Message;
 pub(crate) use self::receive::Receiving;
+use crate::Request;
+use crate::core::Core;
+use crate::error::Result;
 
 /// The longest message that travels with its envelope. Up to here two copies beat a system call on
 /// the host, and two turns of a copy engine are about level with a kernel on the GPU.
 pub(crate) const EAGER_LIMIT: usize = 16 << 10;
+
+impl Core {
+    /// Waits in a task until a send or a receive is over.
+    pub(crate) async fn end_of(&self, message: Request) -> Result<()> {
+        self.tasks.retry(|| message.outcome()).await.into_result().map(drop)
+    }
+}
 
 /// What a message is matched by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

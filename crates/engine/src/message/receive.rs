@@ -14,6 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::report::Counter;
 use crate::request::{Completer, Whereabouts};
 use crate::task::Address;
+use crate::window::ACCESS_TAG;
 use crate::{Buffer, Outcome, Peer, Request, Status};
 
 /// About what an unexpected message costs beside its payload. Counting it bounds empty ones too.
@@ -202,7 +203,7 @@ impl Core {
             Some(posted) => self.start_receiving(posted, message()),
             None => {
                 self.keep(message());
-                return false;
+                return envelope.tag == ACCESS_TAG;
             }
         }
         true
@@ -216,7 +217,10 @@ impl Core {
         }
     }
 
-    fn keep(&self, message: Message) {
+    fn keep(&'static self, message: Message) {
+        if message.envelope.tag == ACCESS_TAG {
+            return self.order_arrived(message.envelope, message);
+        }
         self.node.segment.lane(message.peer as usize).ring.hold(message.credit());
         self.receiving.matcher.borrow_mut().keep(message.envelope, message);
     }

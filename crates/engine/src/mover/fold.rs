@@ -59,7 +59,7 @@ impl Reduction {
 
 impl Core {
     /// Combines two or more settled sources from left to right. `into` may be one of them.
-    pub(super) async fn fold(
+    pub(crate) async fn fold(
         &'static self,
         sources: &[Buffer],
         into: &Buffer,

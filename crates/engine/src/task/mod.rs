@@ -173,6 +173,19 @@ impl Tasks {
         })
     }
 
+    /// The same, for something that another process changes without ringing a bell.
+    pub(crate) fn poll_for<T>(
+        &self,
+        mut attempt: impl FnMut() -> Option<T>,
+    ) -> impl Future<Output = T> {
+        self.retry(move || {
+            attempt().or_else(|| {
+                self.timed.set(true);
+                None
+            })
+        })
+    }
+
     /// Waits for the next round of progress, and so until the caller has posted all that it has.
     pub(crate) fn next_round(&self) -> impl Future<Output = ()> {
         self.note_movement();

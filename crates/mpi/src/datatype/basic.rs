@@ -119,10 +119,6 @@ impl Basic {
         ROWS.iter().map(|row| row.0)
     }
 
-    pub(crate) fn from_number(number: usize) -> Option<Basic> {
-        ROWS.get(number).map(|row| row.0)
-    }
-
     /// Its name in C.
     pub fn name(self) -> &'static str {
         ROWS[self as usize].1

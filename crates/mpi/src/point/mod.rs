@@ -5,6 +5,7 @@
 
 mod buffered;
 mod exchange;
+mod partitioned;
 mod probe;
 
 use std::borrow::Borrow;

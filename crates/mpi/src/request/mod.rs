@@ -4,6 +4,8 @@ mod general;
 mod operation;
 mod work;
 
+use std::any::Any;
+
 pub use general::Callbacks;
 pub use operation::{Operation, Post};
 pub use work::Work;
@@ -84,6 +86,20 @@ impl Request {
         };
         self.work = started.map_err(|error| error.owned_by(self.owner))?;
         Ok(())
+    }
+
+    /// Acts on its operation, which must be a `T`. `wanted` says in words what that is.
+    pub(crate) fn on_task<T: Task, R>(
+        &self,
+        wanted: &str,
+        act: impl FnOnce(&T) -> Result<R>,
+    ) -> Result<R> {
+        let task = match &self.work.0 {
+            State::Task(task) => (&**task as &dyn Any).downcast_ref(),
+            _ => None,
+        };
+        let task = task.ok_or_else(|| error!(Request, "request is not {wanted}"));
+        task.and_then(act).map_err(|error| error.owned_by(self.owner))
     }
 
     /// Asks for it to be cancelled. Its status tells whether it was.

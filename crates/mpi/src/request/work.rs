@@ -1,11 +1,13 @@
 //! An operation in flight.
 
+use std::any::Any;
+
 use super::general::General;
 use crate::environment::{self, engine};
 use crate::{Outcome, Result, Status, error};
 
 /// An operation that is more than one request to the engine.
-pub(crate) trait Task: Send + Sync {
+pub(crate) trait Task: Any + Send + Sync {
     fn is_complete(&self) -> bool;
 
     /// How it ended, once it is complete.
@@ -89,7 +91,10 @@ impl Work {
             State::Idle | State::Done(_) => {}
             State::Send(request) | State::Receive(request) => engine().cancel(request),
             State::Collective(_) => {
-                return Err(error!(Request, "request is a collective, which cannot be cancelled"));
+                return Err(error!(
+                    Request,
+                    "request is a collective or one-sided, which cannot be cancelled"
+                ));
             }
             State::Task(task) => task.cancel()?,
             State::General(general) => general.cancel()?,

@@ -1,13 +1,16 @@
-//! One-sided accesses, as their origin checks them and describes them to their target.
+//! One-sided accesses, as their origin checks them.
 
-use weft_engine::{Buffer, Reduction};
-use weft_layout::{Layout, Op as Loop};
+use weft_engine::{Access, Action, Update};
 
-use crate::{Basic, Builtin, Data, Datatype, Error, Op, Rank, Result, Window, ensure, error};
+use crate::datatype::Category;
+use crate::environment::{self, engine};
+use crate::request::State;
+use crate::{Address, Builtin, Data, Datatype, Error, Flavor, Op, Rank, Request, Result, Status};
+use crate::{Window, Work, ensure, error, staging};
 
 /// A place in another rank's window.
-#[derive(Clone)]
-pub struct Target {
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
     /// The rank.
     pub rank: Rank,
     /// Where the data starts, in that rank's displacement units.
@@ -15,145 +18,177 @@ pub struct Target {
     /// The number of items.
     pub count: usize,
     /// Their datatype.
-    pub datatype: Datatype,
+    pub datatype: &'a Datatype,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Action {
-    Put,
-    Get,
-    /// An accumulation that replaces. Unlike a put, it is ordered with other accumulations.
-    Replace,
-    Combine(Loop, Basic),
-}
-
-impl Action {
-    pub(super) fn reduction(self) -> Option<Reduction> {
-        let Action::Combine(op, basic) = self else { return None };
-        Some(Reduction::Builtin(op, basic.scalar()))
+impl<'a> Target<'a> {
+    /// One item.
+    pub fn item(rank: Rank, displacement: isize, datatype: &'a Datatype) -> Target<'a> {
+        Target { rank, displacement, count: 1, datatype }
     }
 }
 
-pub(super) struct Access {
-    pub(super) action: Action,
-    pub(super) origin: Buffer,
-    pub(super) target: usize,
-    /// Where the bytes lie from the target's base.
-    layout: Layout,
+/// An access that is under way. The end of its epoch completes it, whatever becomes of this.
+pub struct Started<'a> {
+    window: &'a Window,
+    work: Work,
 }
 
-impl Access {
-    /// Appends the action, the number of tiles, and four words for each tile.
-    pub(super) fn encode(&self, words: &mut Vec<i64>) {
-        let (action, basic) = match self.action {
-            Action::Put => (-1, 0),
-            Action::Get => (-2, 0),
-            Action::Replace => (-3, 0),
-            Action::Combine(op, basic) => (op as i64, basic as i64),
-        };
-        let tiles: Vec<_> = self.layout.tiles(0..self.origin.len()).collect();
-        words.extend([action, basic, tiles.len() as i64]);
-        words.extend(
-            tiles
-                .iter()
-                .flat_map(|t| [t.offset as i64, t.width as i64, t.pitch as i64, t.rows as i64]),
-        );
-    }
+impl Started<'_> {
+    /// Leaves it to the epoch.
+    #[inline]
+    pub fn leave(self) {}
 
-    /// Reads a list of encoded accesses.
-    pub(super) fn decode(mut words: &[i64]) -> Result<Vec<(Action, Layout)>> {
-        let mut accesses = Vec::new();
-        while let [action, basic, count, rest @ ..] = words {
-            let action = match action {
-                -1 => Action::Put,
-                -2 => Action::Get,
-                -3 => Action::Replace,
-                _ => {
-                    let op = Loop::ALL.into_iter().find(|&op| op as i64 == *action);
-                    let known = op.zip(Basic::from_number(*basic as usize));
-                    known
-                        .map(|(op, basic)| Action::Combine(op, basic))
-                        .expect("every rank runs the same library")
-                }
-            };
-            let tiles;
-            (tiles, words) = rest.split_at(*count as usize * 4);
-            let tile = |t: &[i64]| {
-                Layout::block(t[1] as usize)
-                    .repeated(t[3] as usize, t[2] as isize)?
-                    .shifted(t[0] as isize)
-            };
-            let tiles: std::result::Result<Vec<_>, _> = tiles.chunks_exact(4).map(tile).collect();
-            accesses.push((action, Layout::concat(tiles?)?));
+    /// A request that completes it sooner.
+    pub fn request(self) -> Request {
+        Request::new(Some(self.window.id()), self.work)
+    }
+}
+
+type Origin<'a> = Data<&'a Datatype>;
+
+/// What `op` does to the target's elements, given the origin's buffers.
+fn update(op: &Op, target: &Target, buffers: [(&str, Option<&Origin>); 2]) -> Result<Action> {
+    let Op::Builtin(op) = *op else {
+        return Err(error!(Op, "op is user-defined, but must be predefined"));
+    };
+    if target.count == 0 || target.datatype.size() == 0 {
+        return Ok(Action::Move);
+    }
+    let element = |name: &str, datatype: &Datatype| {
+        datatype.uniform().ok_or_else(|| error!(Type, "{name} must consist of one named type"))
+    };
+    let basic = element("target_datatype", target.datatype)?;
+    for (name, data) in buffers {
+        if let Some(data) = data.filter(|data| data.len() > 0) {
+            let own = element(name, data.datatype)?;
+            let (given, wanted) = (own.name(), basic.name());
+            ensure!(
+                own.scalar() == basic.scalar(),
+                Type,
+                "{name} consists of {given}, but target_datatype of {wanted}"
+            );
         }
-        Ok(accesses)
     }
+    let update = match op {
+        Builtin::NoOp => Update::Keep,
+        Builtin::Replace => Update::Replace,
+        _ => Update::combining(op.on(basic)?, basic.scalar()),
+    };
+    Ok(Action::Update(update, basic.size()))
+}
+
+fn is_no_op(op: &Op) -> bool {
+    matches!(op, Op::Builtin(Builtin::NoOp))
 }
 
 impl Window {
-    fn queue(&self, action: Option<Action>, origin: Data, target: Target) -> Result<()> {
-        let rank = match target.rank {
-            Rank::At(rank) => self.0.comm.member("target_rank", rank)?,
-            Rank::Null => return Ok(()),
-            Rank::Any => return Err(error!(Rank, "target_rank is MPI_ANY_SOURCE")),
-        };
-        let closed = || error!(RmaSync, "win has no open epoch; call MPI_Win_fence first");
-        self.0.epoch.lock().as_ref().ok_or_else(closed)?;
+    #[inline]
+    fn access(
+        &self,
+        action: Action,
+        operand: Option<Origin>,
+        result: Option<Origin>,
+        target: Target,
+    ) -> Result<Started<'_>> {
+        let nothing = || Started { window: self, work: Work::done(Status::EMPTY) };
+        let Some(rank) = self.target("target_rank", target.rank)? else { return Ok(nothing()) };
+        let post = self.0.epochs.lock().admit(rank)?;
+
         let (displacement, [size, unit]) = (target.displacement, self.0.extents[rank]);
         ensure!(displacement >= 0, Disp, "target_disp is {displacement}, but must not be negative");
         let start = displacement.checked_mul(unit).ok_or_else(Error::overflow)?;
-        let layout = target.datatype.layout_of(target.count)?.shifted(start)?;
-
-        let (sent, room) = match action {
-            Some(Action::Get) => (layout.size(), origin.len()),
-            _ => (origin.len(), layout.size()),
-        };
-        ensure!(sent <= room, Truncate, "the access moves {sent} bytes into a buffer of {room}");
-        let Some(action) = action.filter(|_| sent > 0) else { return Ok(()) };
-        let bytes = layout.bounds();
-        let inside = bytes.start >= 0 && bytes.end <= size;
+        let place = target.datatype.layout_of(target.count)?.shifted(start)?;
+        let (len, room) = (operand.map_or(place.size(), |data| data.len()), place.size());
+        let room = result.map_or(room, |data| data.len().min(room));
+        ensure!(len <= room, Truncate, "the access moves {len} bytes into a buffer of {room}");
+        if len == 0 || (operand.is_none() && result.is_none()) {
+            return Ok(nothing());
+        }
+        let bytes = place.bounds();
         ensure!(
-            inside,
+            self.flavor() == Flavor::Dynamic || (bytes.start >= 0 && bytes.end <= size),
             RmaRange,
             "the target is bytes {bytes:?} of rank {rank}'s window, which has {size}"
         );
 
-        let access =
-            Access { action, origin: origin.buffer()?.window(0..sent), target: rank, layout };
-        self.0.epoch.lock().as_mut().ok_or_else(closed)?.push(access);
-        Ok(())
-    }
-
-    /// Writes to a window, by the next fence.
-    pub fn put(&self, origin: Data, target: Target) -> Result<()> {
-        self.queue(Some(Action::Put), origin, target)
-    }
-
-    /// Reads from a window, by the next fence.
-    pub fn get(&self, origin: Data, target: Target) -> Result<()> {
-        self.queue(Some(Action::Get), origin, target)
-    }
-
-    /// Combines data into a window, by the next fence.
-    pub fn accumulate(&self, origin: Data, target: Target, op: &Op) -> Result<()> {
-        let action = match op {
-            Op::User { .. } => {
-                return Err(error!(Op, "op is user-defined, but must be predefined"));
-            }
-            Op::Builtin(Builtin::NoOp) => None,
-            Op::Builtin(Builtin::Replace) => Some(Action::Replace),
-            Op::Builtin(builtin) => {
-                let basic = origin.datatype.operand()?;
-                let alike =
-                    origin.len() == 0 || target.datatype.operand()?.scalar() == basic.scalar();
-                ensure!(
-                    alike,
-                    Type,
-                    "origin_datatype and target_datatype consist of different named types"
-                );
-                Some(Action::Combine(builtin.on(basic)?, basic))
-            }
+        let buffer = |data: Option<Origin>| -> Result<_> {
+            data.map(|data| Ok(data.buffer()?.window(0..len))).transpose()
         };
-        self.queue(action, origin, target)
+        let access =
+            Access { rank, place, action, operand: buffer(operand)?, result: buffer(result)? };
+        if let Some(post) = post {
+            environment::wait_until(|| post.is_complete());
+        }
+        // SAFETY: the place has been checked against the target's size.
+        let request = unsafe { self.0.memory.access(engine(), access) };
+        Ok(Started { window: self, work: Work(State::Collective(request)) })
+    }
+
+    /// Writes to a window.
+    pub fn put(&self, origin: Origin, target: Target) -> Result<Started<'_>> {
+        self.access(Action::Move, Some(origin), None, target)
+    }
+
+    /// Reads from a window.
+    pub fn get(&self, origin: Origin, target: Target) -> Result<Started<'_>> {
+        self.access(Action::Move, None, Some(origin), target)
+    }
+
+    /// Combines data into a window.
+    pub fn accumulate(&self, origin: Origin, target: Target, op: &Op) -> Result<Started<'_>> {
+        self.get_accumulate(Ok(origin), None, target, op)
+    }
+
+    /// The same, which also reads what was there before. `origin` does not count under `MPI_NO_OP`.
+    pub fn get_accumulate(
+        &self,
+        origin: Result<Origin>,
+        result: Option<Origin>,
+        target: Target,
+        op: &Op,
+    ) -> Result<Started<'_>> {
+        let origin = if is_no_op(op) { None } else { Some(origin?) };
+        let buffers = [("origin_datatype", origin.as_ref()), ("result_datatype", result.as_ref())];
+        self.access(update(op, &target, buffers)?, origin, result, target)
+    }
+
+    /// The same for one item.
+    pub fn fetch_and_op(
+        &self,
+        [origin, result]: [Address; 2],
+        target: Target,
+        op: &Op,
+    ) -> Result<()> {
+        ensure!(target.datatype.is_predefined(), Type, "datatype must be predefined");
+        let item = |address| Data::borrowing(address, 1, target.datatype);
+        let result = if target.rank == Rank::Null { return Ok(()) } else { item(result)? };
+        self.get_accumulate(item(origin), Some(result), target, op).map(Started::leave)
+    }
+
+    /// Replaces one item if it equals `compare`, and reads what was there before.
+    pub fn compare_and_swap(
+        &self,
+        [origin, compare, result]: [Address; 3],
+        target: Target,
+    ) -> Result<()> {
+        use Category::{Byte, Integer, Logical};
+        let basic = target.datatype.uniform().filter(|_| target.datatype.is_predefined());
+        let Some(basic) =
+            basic.filter(|basic| matches!(basic.category(), Integer | Logical | Byte))
+        else {
+            return Err(error!(
+                Type,
+                "datatype must be a predefined integer, logical or byte type"
+            ));
+        };
+        if target.rank == Rank::Null {
+            return Ok(());
+        }
+        let item = |address| Data::borrowing(address, 1, target.datatype);
+        let mut expected = [0; 16];
+        staging::read(item(compare)?.buffer()?, &mut expected[..basic.size()])?;
+        let action = Action::Update(Update::ReplaceIf(expected), basic.size());
+        self.access(action, Some(item(origin)?), Some(item(result)?), target).map(Started::leave)
     }
 }

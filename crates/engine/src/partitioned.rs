@@ -1,0 +1,117 @@
+//! Messages that are sent in parts, each when it is ready.
+//!
+//! When a sender is set up, it tells its receiver how many parts it has and in which context they will
+//! travel. That plan is what matches the two. From then on each part is an ordinary message, whose tag
+//! is its number.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+
+use crate::error::Result;
+use crate::{Buffer, Engine, Envelope, Mode, Pattern, Peer, Request};
+
+/// The context, the number of parts, and the length of one.
+type Plan = Arc<[AtomicU64; 3]>;
+
+fn buffer_of(plan: &Plan) -> Buffer {
+    // SAFETY: the buffer keeps the words, which are read only when no message uses them.
+    unsafe { Buffer::host(plan.as_ptr().cast(), size_of::<[u64; 3]>()) }.keeping(plan.clone())
+}
+
+/// The sending end.
+#[derive(Clone, Copy)]
+pub struct PartSender {
+    to: Peer,
+    context: u64,
+    part_len: usize,
+}
+
+impl PartSender {
+    /// Sends the plan in `envelope`. The parts will use `context`, which nothing else does.
+    pub fn new(
+        engine: &Engine,
+        (to, envelope): (Peer, Envelope),
+        context: u64,
+        [parts, part_len]: [usize; 2],
+    ) -> PartSender {
+        let plan = Arc::new([context, parts as u64, part_len as u64].map(AtomicU64::new));
+        engine.send(buffer_of(&plan), to, envelope, Mode::Standard);
+        PartSender { to, context, part_len }
+    }
+
+    /// Starts to send one part of the `whole` message.
+    pub fn send(&self, engine: &Engine, whole: &Buffer, index: usize) -> Request {
+        let part = whole.window(index * self.part_len..(index + 1) * self.part_len);
+        let envelope = Envelope { context: self.context, source: 0, tag: index as u32 };
+        engine.send(part, self.to, envelope, Mode::Standard)
+    }
+}
+
+/// The receiving end.
+pub struct PartReceiver {
+    plan: Plan,
+    planned: Request,
+}
+
+/// One message on its way in.
+pub struct Parts {
+    /// The length of one of the sender's parts, and their receives, once the plan has come.
+    receives: Arc<OnceLock<(usize, Vec<Request>)>>,
+    /// The whole message.
+    pub request: Request,
+}
+
+impl PartReceiver {
+    /// Listens for the next plan that fits `pattern`.
+    pub fn new(engine: &Engine, pattern: Pattern) -> PartReceiver {
+        let plan = Plan::default();
+        PartReceiver { planned: engine.receive(buffer_of(&plan), pattern), plan }
+    }
+
+    /// Starts to receive every part of the next message.
+    pub fn receive(&self, engine: &Engine, whole: Buffer) -> Parts {
+        let (plan, planned) = (self.plan.clone(), self.planned.share());
+        let receives = Arc::new(OnceLock::new());
+        let shared = Arc::clone(&receives);
+        let request = engine.submit(move |core| {
+            core.start(async move {
+                core.end_of(planned).await?;
+                let [context, parts, len] = plan.each_ref().map(|word| word.load(Relaxed));
+                let boundary = |index: u64| ((index * len) as usize).min(whole.len());
+                let receive = |index| {
+                    let pattern = Pattern { context, source: Some(0), tag: Some(index as u32) };
+                    core.receive(whole.window(boundary(index)..boundary(index + 1)), pattern)
+                };
+                let (_, receives): &(_, Vec<_>) =
+                    shared.get_or_init(|| (len as usize, (0..parts).map(receive).collect()));
+                let mut result: Result<()> = Ok(());
+                for receive in receives {
+                    result = result.and(core.end_of(receive.share()).await);
+                }
+                result
+            })
+        });
+        Parts { receives, request }
+    }
+}
+
+impl Parts {
+    /// Whether these bytes of the message are in place. Asking makes no progress.
+    pub fn have(&self, bytes: Range<usize>) -> bool {
+        let Some((len @ 1.., receives)) = self.receives.get() else {
+            return self.request.is_complete();
+        };
+        receives
+            .iter()
+            .take(bytes.end.div_ceil(*len))
+            .skip(bytes.start / len)
+            .all(Request::is_complete)
+    }
+
+    /// The length of the message that was sent, once it is known.
+    pub fn sent(&self) -> Option<usize> {
+        self.receives.get().map(|(len, receives)| len * receives.len())
+    }
+}

@@ -1,0 +1,142 @@
+//! What an access does, how it is described to its target, and its arithmetic on the host.
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use weft_layout::{Layout, Op, Scalar};
+
+use crate::mover::fold_host_blocks;
+use crate::task::{Address, pieces};
+use crate::{Buffer, Reduction};
+
+/// An update travels and is applied in parts of about this size, which bounds the target's scratch space.
+const PART: usize = 4 << 20;
+
+/// One access. Its buffers have equal lengths, which `place` has room for.
+pub struct Access {
+    /// The target's rank.
+    pub rank: usize,
+    /// Where the bytes lie, from the start of the target's part.
+    pub place: Layout,
+    /// What is done there.
+    pub action: Action,
+    /// The data that goes to the target, if any does.
+    pub operand: Option<Buffer>,
+    /// Where the target's earlier data goes, if that is wanted.
+    pub result: Option<Buffer>,
+}
+
+/// What an access does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Action {
+    /// Writes the operand or reads the result, in no order with other accesses.
+    Move,
+    /// Changes elements of this size one at a time, in the order in which the origin asked.
+    Update(Update, usize),
+}
+
+/// What becomes of an element at the target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Update {
+    /// Nothing.
+    Keep,
+    /// It becomes the operand.
+    Replace,
+    /// It becomes the operand if it starts like these bytes.
+    ReplaceIf([u8; 16]),
+    /// It is combined with the operand. Make this with [`Update::combining`].
+    Combine(u8, u8),
+}
+
+/// An access, as its target hears of it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Order<'a> {
+    pub reply: Address,
+    pub action: Action,
+    pub len: usize,
+    pub place: Vec<i64>,
+    pub has_operand: bool,
+    pub has_result: bool,
+    /// The operand, unless it comes in messages of its own.
+    #[serde(borrow, with = "serde_bytes")]
+    pub operand: Option<&'a [u8]>,
+}
+
+impl Access {
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.operand.as_ref().or(self.result.as_ref()).map_or(0, Buffer::len)
+    }
+}
+
+impl Order<'_> {
+    /// The tags of the operand's messages and of the result's. A mailbox's serial number has 30 bits.
+    pub(super) fn tags(&self) -> [u32; 2] {
+        let serial = (self.reply >> 32) as u32;
+        [2 * serial, 2 * serial + 1]
+    }
+
+    /// The parts that are a message each.
+    pub(super) fn parts(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let size = match self.action {
+            Action::Move => self.len,
+            Action::Update(_, unit) => (PART / unit).max(1) * unit,
+        };
+        pieces(self.len, size)
+    }
+}
+
+impl Update {
+    /// The update that has a loop in `weft-layout`.
+    pub fn combining(op: Op, scalar: Scalar) -> Update {
+        Update::Combine(op as u8, scalar as u8)
+    }
+
+    pub(super) fn reduction(self) -> Option<Reduction> {
+        let Update::Combine(op, scalar) = self else { return None };
+        Some(Reduction::Builtin(Op::ALL[usize::from(op)], Scalar::ALL[usize::from(scalar)]))
+    }
+
+    /// Does it to host buffers of one length, and says whether `place` may have changed.
+    pub(super) fn apply(
+        self,
+        place: &Buffer,
+        operand: Option<&Buffer>,
+        result: Option<&Buffer>,
+    ) -> bool {
+        result.inspect(|result| place.copy_to(result));
+        let Some(operand) = operand else { return false };
+        if let Update::ReplaceIf(expected) = self {
+            let mut found = expected;
+            place.pack(&mut found[..place.len()]);
+            if found != expected {
+                return false;
+            }
+        }
+        match self.reduction() {
+            Some(reduction) => combine(place, operand, &reduction),
+            None => operand.copy_to(place),
+        }
+        true
+    }
+}
+
+fn combine(place: &Buffer, operand: &Buffer, reduction: &Reduction) {
+    const CACHED: usize = 4 << 10;
+    if fold_host_blocks(&[place.clone(), operand.clone()], place, reduction).is_some() {
+        return;
+    }
+    let mut rooms = [MaybeUninit::<[u128; CACHED / 16]>::uninit(); 2];
+    for part in pieces(place.len(), CACHED / reduction.unit() * reduction.unit()) {
+        // SAFETY: each room holds a part, and is used only in this turn of the loop.
+        let packed = rooms
+            .each_mut()
+            .map(|room| unsafe { Buffer::host(room.as_mut_ptr().cast(), part.len()) });
+        let place = place.window(part.clone());
+        place.copy_to(&packed[0]);
+        operand.window(part).copy_to(&packed[1]);
+        fold_host_blocks(&packed, &packed[0], reduction).expect("the rooms are host blocks");
+        packed[0].copy_to(&place);
+    }
+}
