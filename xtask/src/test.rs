@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use crate::install::install;
-use crate::workspace::{MPICH, Workspace, run};
+use crate::suite::Cache;
+use crate::workspace::{Workspace, run};
 use crate::{examples, kernels};
 
 const HARNESS: &str = "run --release --package weft-tests --";
@@ -49,7 +50,7 @@ pub(crate) fn pack(workspace: &Workspace, folder: &Path) -> Result<()> {
 }
 
 fn crates(workspace: &Workspace) -> Result<()> {
-    let include = workspace.wheel("mpich", MPICH)?.join("include");
+    let include = Cache::of(workspace)?.mpich()?.join("include");
     run(workspace.cargo("test --workspace --no-fail-fast").env("MPICH_INCLUDE", include))
 }
 

@@ -6,9 +6,6 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-/// The release of MPICH that Weft is compared with.
-pub(crate) const MPICH: &str = "5.0.2";
-
 /// The checkout and its build folder.
 pub(crate) struct Workspace {
     pub(crate) root: PathBuf,

@@ -6,7 +6,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::workspace::{MPICH, capture};
+use crate::workspace::{Workspace, capture};
+
+/// The release of MPICH that Weft is compared with.
+const MPICH: &str = "5.0.2";
 
 /// Marks a folder as whole. Renaming a finished one would not do: most record their own path.
 pub(super) const READY: &str = ".ready";
@@ -19,6 +22,11 @@ impl Cache {
     pub(super) fn open(root: PathBuf) -> Result<Cache> {
         fs::create_dir_all(&root).with_context(|| format!("cannot create {root:?}"))?;
         Ok(Cache { root })
+    }
+
+    /// The one in the build folder.
+    pub(crate) fn of(workspace: &Workspace) -> Result<Cache> {
+        Cache::open(workspace.target.join("suites"))
     }
 
     pub(super) fn path(&self, name: &str) -> PathBuf {
@@ -65,7 +73,7 @@ impl Cache {
     }
 
     /// Where MPICH is installed.
-    pub(super) fn mpich(&self) -> Result<PathBuf> {
+    pub(crate) fn mpich(&self) -> Result<PathBuf> {
         self.python(&format!("mpich-{MPICH}"), &[&format!("mpich=={MPICH}")])
     }
 }

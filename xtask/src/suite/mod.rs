@@ -17,7 +17,7 @@ use std::path::{PathBuf, absolute};
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
-use self::cache::Cache;
+pub(crate) use self::cache::Cache;
 use self::job::Mpi;
 use self::runner::{Entry, Runner};
 use crate::install::install;
@@ -71,10 +71,10 @@ pub(crate) struct Places {
 
 impl Places {
     fn cache(&self) -> Result<Cache> {
-        Cache::open(match &self.cache {
-            Some(folder) => absolute(folder)?,
-            None => Workspace::locate()?.target.join("suites"),
-        })
+        match &self.cache {
+            Some(folder) => Cache::open(absolute(folder)?),
+            None => Cache::of(&Workspace::locate()?),
+        }
     }
 
     fn weft(&self) -> Result<PathBuf> {

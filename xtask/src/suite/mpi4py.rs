@@ -12,7 +12,7 @@ use clap::Args;
 use super::cache::{Cache, pip};
 use super::job::{Job, Linkage, Mpi};
 use super::{Entry, Source};
-use crate::workspace::{capture, files_in};
+use crate::workspace::capture;
 
 const VERSION: &str = "4.1.2";
 const SECONDS: u64 = 1200;
@@ -97,15 +97,16 @@ pub(super) fn source(cache: &Cache) -> Result<PathBuf> {
     })
 }
 
-/// A folder for `PYTHONPATH`. It is built again when the headers change.
+/// A folder for `PYTHONPATH`. It is built again when the header changes.
 fn build_on_standard_abi(cache: &Cache, mpi: &Mpi) -> Result<PathBuf> {
     let compiler = mpi.prefix.join("bin/mpicc_abi");
     ensure!(compiler.exists(), "there is no {compiler:?}");
-    let mut headers = DefaultHasher::new();
-    for header in files_in(&mpi.prefix.join("include"))? {
-        fs::read(header)?.hash(&mut headers);
+    let mut header = DefaultHasher::new();
+    // MPICH keeps this header beside its other one, and Weft in a folder of its own.
+    for path in ["include/mpi_abi.h", "include/mpi_abi/mpi.h"] {
+        fs::read(mpi.prefix.join(path)).ok().hash(&mut header);
     }
-    cache.folder(&format!("mpi4py-{VERSION}-abi-{:016x}", headers.finish()), |folder| {
+    cache.folder(&format!("mpi4py-{VERSION}-abi-{:016x}", header.finish()), |folder| {
         capture(
             pip(&environment(cache)?)
                 .args(["install", "--no-cache-dir", "--no-binary=mpi4py", "--target"])
