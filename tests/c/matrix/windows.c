@@ -30,11 +30,11 @@ static Window open_epoch(Cell *c, Buffer *buffer) {
     if (c->in_place) {
         MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &w.win);
         MPI_Win_attach(w.win, memory.at, memory.size);
-        MPI_Sendrecv(&buffer->base, 1, MPI_AINT, previous, 0, &w.place, 1, MPI_AINT, next, 0, WORLD,
-                     MPI_STATUS_IGNORE);
+        MPI_Get_address(buffer->base, &w.place);
     } else {
         MPI_Win_create(memory.at, memory.size, 1, MPI_INFO_NULL, WORLD, &w.win);
     }
+    MPI_Sendrecv_replace(&w.place, 1, MPI_AINT, previous, 0, next, 0, WORLD, MPI_STATUS_IGNORE);
     load(c);
     MPI_Group origin = group_of(previous), target = group_of(next);
     if (w.epoch >= LOCK) MPI_Barrier(WORLD);

@@ -30,6 +30,7 @@ impl Engine {
             crowded,
             visits: Default::default(),
             sleepers: Default::default(),
+            wariness: Default::default(),
             uses_gpu: Default::default(),
             needs_gate: Default::default(),
         }));

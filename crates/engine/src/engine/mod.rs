@@ -41,6 +41,8 @@ pub struct Engine {
     visits: AtomicU64,
     /// Application threads that are asleep in a wait, from which they will make progress.
     sleepers: AtomicU32,
+    /// How many more waits will sleep rather than yield.
+    wariness: AtomicU32,
     // What the core said when the lock was last let go, for those who do not want to take it.
     uses_gpu: AtomicBool,
     needs_gate: AtomicBool,

@@ -14,6 +14,10 @@ const ROUNDS_PER_LOOK: u32 = 64;
 const YIELD_AFTER: Duration = Duration::from_micros(200);
 /// After this long it sleeps. Waking takes some 50 µs, which then adds little.
 const SLEEP_AFTER: Duration = Duration::from_millis(3);
+/// A yield that takes this long has given the core to something that computes. A sleeper would get it
+/// back when woken, so the process's next waits sleep where they would have yielded.
+const SLOW_YIELD: Duration = Duration::from_millis(1);
+const SLEEPS_AFTER_SLOW_YIELD: u32 = 200;
 /// The first sleep, and every sleep while the GPU or the clock is awaited, which ring no bell.
 const SHORT_SLEEP: Duration = Duration::from_micros(50);
 /// The longest sleep, which bounds the delay of news that rings no bell by mistake or by design.
@@ -81,10 +85,13 @@ impl<'a> Backoff<'a> {
         }
         let waited = self.since.get_or_insert_with(Instant::now).elapsed();
         self.yielding = self.engine.crowded || !self.drives || waited >= YIELD_AFTER;
-        if waited >= self.sleep_after {
+        let wariness = &self.engine.wariness;
+        let is_wary =
+            || wariness.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
+        if waited >= self.sleep_after || (self.yielding && is_wary()) {
             self.sleep = Some((self.engine.bell.arm(), SHORT_SLEEP));
         } else if self.yielding {
-            std::thread::yield_now();
+            self.engine.yield_core();
         }
     }
 }
@@ -115,6 +122,14 @@ impl Locked<'_> {
 }
 
 impl Engine {
+    fn yield_core(&self) {
+        let before = Instant::now();
+        std::thread::yield_now();
+        if before.elapsed() >= SLOW_YIELD {
+            self.wariness.store(SLEEPS_AFTER_SLOW_YIELD, Relaxed);
+        }
+    }
+
     /// Makes one round of progress.
     pub fn poll(&self) {
         if weft_gpu::in_callback() {

@@ -6,7 +6,7 @@ use weft_engine::{Buffer, Envelope, Mode, Pattern, Request};
 
 use super::epochs::Fence;
 use crate::environment::{self, engine};
-use crate::{Assertions, Group, Result, Window, error};
+use crate::{Assertions, Error, Group, Result, Window, error};
 
 /// The tags of the empty messages that open and close an epoch.
 #[derive(Clone, Copy)]
@@ -26,8 +26,8 @@ impl Window {
             epochs.check_no_exposure()?;
             epochs.fence = if assertions.no_succeed { Fence::Closed } else { Fence::Open };
         }
-        let flushed = self.drain(None);
-        self.0.comm.barrier()?.complete().and(flushed)
+        let flushed = self.0.memory.flush(engine(), None);
+        self.0.comm.barrier()?.complete().and(flushed.map_err(Error::from))
     }
 
     fn ranks_of(&self, group: &Group) -> Result<Vec<usize>> {
@@ -76,7 +76,7 @@ impl Window {
         let targets = self.0.epochs.lock().targets.take();
         let targets =
             targets.ok_or_else(|| error!(RmaSync, "win has no epoch from MPI_Win_start"))?;
-        let flushed = self.drain(None);
+        let flushed = self.0.memory.flush(engine(), None).map_err(Error::from);
         targets.keys().try_for_each(|&rank| self.signal(rank, Signal::Completed))?;
         environment::wait_until(|| targets.values().all(|post| post.is_complete()));
         flushed

@@ -192,7 +192,11 @@ impl Window {
         let rank =
             self.target("rank", rank)?.or_else(|| (0..extents.len()).find(is_there)).unwrap_or(0);
         let [size, unit] = extents[rank];
-        Ok(memory.base(rank).map_or((0, unit, 0), |base| (size, unit, base)))
+        let is_nowhere = size == 0 && self.0.hints.get(APART).is_some_and(|value| value == "true");
+        Ok(memory
+            .base(rank)
+            .filter(|_| !is_nowhere)
+            .map_or((0, unit, 0), |base| (size, unit, base)))
     }
 
     fn check_dynamic(&self) -> Result<()> {
