@@ -62,19 +62,19 @@ impl Spawn {
             }
             let mut text = format!("{FIRST_LINE}\n{}", if escaped { "escaped=1\n" } else { "" });
             for (key, value) in fields {
-                let word = if escaped {
-                    Some(escape(value.as_bytes()))
-                } else {
-                    value.to_str().map(String::from)
-                };
-                let line =
-                    word.filter(|word| !word.contains('\n')).map(|word| format!("{key}={word}\n"));
+                let word = if escaped { Some(escape(value.as_bytes())) } else { plain(&value) };
+                let line = word.map(|word| format!("{key}={word}\n"));
                 text += &line.filter(|line| line.len() <= MAX_LINE).ok_or(value)?;
             }
             Ok(format!("{text}{LAST_LINE}\n"))
         };
         self.programs.iter().enumerate().map(block).collect()
     }
+}
+
+/// A value that other launchers read as it is. Hydra drops a backslash, and ends the job over no text.
+fn plain(value: &OsStr) -> Option<String> {
+    value.to_str().filter(|text| !text.is_empty() && !text.contains(['\n', '\\'])).map(String::from)
 }
 
 /// A request that has partly arrived.
@@ -129,5 +129,26 @@ impl Reader {
             self.spawn.store = list("preput")?.into_iter().map(text).collect::<Option<_>>()?;
         }
         Some(number("spawnssofar")? >= number("totspawns")?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_launcher_gets_only_what_it_reads_unchanged() {
+        let blocks = |argument: &str| {
+            let program = Program {
+                file: "/a".into(),
+                arguments: vec![argument.into()],
+                ..Program::default()
+            };
+            Spawn { programs: vec![program], store: Vec::new() }.blocks(false)
+        };
+        assert!(blocks("a b%").unwrap()[0].contains("\narg1=a b%\n"));
+        for argument in ["", "a\nb", "a\\b"] {
+            assert_eq!(blocks(argument).unwrap_err(), argument);
+        }
     }
 }

@@ -56,29 +56,48 @@ static void gpu_buffers(void) {
     MPI_Finalize();
 }
 
-/* All that Weft holds on the GPU goes with each last session, and comes back with the next. */
+static MPI_Comm begin_session(MPI_Session *session) {
+    MPI_Group group;
+    MPI_Comm comm;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, session);
+    MPI_Group_from_session_pset(*session, "mpi://WORLD", &group);
+    MPI_Comm_create_from_group(group, "all", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    MPI_Group_free(&group);
+    MPI_Comm_rank(comm, &rank);
+    return comm;
+}
+
+/* Rank 0 releases all that Weft holds on the GPU after each session. Rank 1 keeps its own to the end, and
+   with them its mappings of rank 0's memory. */
 static void gpu_sessions(void) {
+    MPI_Session sessions[3];
     gpu_start();
-    for (uint32_t round = 0; round < 3; round++) {
-        MPI_Session session;
-        MPI_Group group;
-        MPI_Comm comm;
-        MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
-        MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
-        MPI_Comm_create_from_group(group, "all", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
-        MPI_Comm_rank(comm, &rank);
+    for (size_t i = 0; i < LENGTH(sessions); i++) {
+        MPI_Comm comm = begin_session(&sessions[i]);
         Memory out = memory_new(DEVICE, 1 << 20), in = memory_new(DEVICE, 1 << 20);
-        pattern_write(out, 10 * round + rank);
-        MPI_Sendrecv(out.at, out.size, MPI_BYTE, !rank, 0, in.at, in.size, MPI_BYTE, !rank, 0, comm, MPI_STATUS_IGNORE);
-        CHECK_PATTERN(in, 10 * round + !rank);
-        MPI_Group_free(&group);
+        pattern_write(out, 10 * i + rank);
+        MPI_Sendrecv(out.at, out.size, MPI_BYTE, !rank, 0, in.at, in.size, MPI_BYTE, !rank, 0, comm,
+                     MPI_STATUS_IGNORE);
+        CHECK_PATTERN(in, 10 * i + !rank);
         MPI_Comm_free(&comm);
-        /* Rank 1 keeps every session, and so its mappings of rank 0's memory. */
-        if (rank == 0) MPI_Session_finalize(&session);
-        static MPI_Session kept[3];
-        kept[round] = session;
-        for (int i = 0; rank == 1 && round == 2 && i < 3; i++) MPI_Session_finalize(&kept[i]);
+        if (rank == 0) MPI_Session_finalize(&sessions[i]);
     }
+    for (size_t i = 0; rank == 1 && i < LENGTH(sessions); i++) MPI_Session_finalize(&sessions[i]);
+}
+
+/* Rank 1 has exited when rank 2 first has something to tell it. */
+static void leaves_early(void) {
+    MPI_Session session;
+    MPI_Comm comm = begin_session(&session);
+    int process = getpid();
+    if (rank == 1) MPI_Send(&process, 1, MPI_INT, 2, 0, comm);
+    if (rank == 2) {
+        MPI_Recv(&process, 1, MPI_INT, 1, 0, comm, MPI_STATUS_IGNORE);
+        while (!kill(process, 0)) usleep(1000);
+        MPI_Send(NULL, 0, MPI_INT, 1, 0, comm);
+    }
+    MPI_Comm_free(&comm);
+    MPI_Session_finalize(&session);
 }
 
 static void child_dies(void) {
@@ -194,7 +213,7 @@ static void launch_settings(void) {
 
 int main(int argc, char **argv) {
     const Scenario scenarios[] = {
-        {"gpu-buffers", gpu_buffers}, {"gpu-sessions", gpu_sessions}, {"child-dies", child_dies},
+        {"gpu-buffers", gpu_buffers}, {"gpu-sessions", gpu_sessions}, {"leaves-early", leaves_early}, {"child-dies", child_dies},
         {"child-fails-late", child_fails_late}, {"server", server}, {"client", client},
         {"settings", settings}, {"launch-settings", launch_settings},
     };

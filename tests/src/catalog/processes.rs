@@ -6,6 +6,7 @@ use crate::case::{Case, Driver};
 
 pub(super) fn cases() -> Vec<Case> {
     let on_host = [
+        scenario(3, "jobs leaves-early"),
         scenario(2, "jobs child-dies").fails_with("in spawned job 1, rank 1 was killed"),
         variant(0, "jobs child-dies", "no-launcher").fails_with("of a connected job ended"),
         scenario(1, "jobs child-fails-late").fails_with("status 7").prints("the parent goes on"),

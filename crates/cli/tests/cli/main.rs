@@ -2,6 +2,7 @@
 
 mod compile;
 mod ending;
+mod spawning;
 mod starting;
 mod streams;
 

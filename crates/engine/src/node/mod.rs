@@ -10,7 +10,7 @@ use std::cell::Cell;
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use weft_shm::{Address, Board, Door, MAX_LANES, Parcel, Process, Segment};
 
@@ -141,15 +141,14 @@ impl Node {
             segment.set_finished(true);
             Ok(Link::new(0, segment, entry.door(), None))
         };
-        visit(self.launcher, &self.door, rank, entry.door())
-            .or_else(|error| {
-                if entry.is_finished() && entry.door().is_deserted() {
-                    nowhere()
-                } else {
-                    Err(error)
-                }
-            })
-            .map_err(|error| unreachable(rank, error))
+        let attempt = || visit(self.launcher, &self.door, rank, entry.door());
+        // One that is exiting may hang up on a visitor just before its door closes.
+        let (began, mut link) = (Instant::now(), attempt());
+        while link.is_err() && entry.is_finished() && began.elapsed() < GRACE {
+            std::thread::sleep(Duration::from_millis(1));
+            link = if entry.door().is_deserted() { nowhere() } else { attempt() };
+        }
+        link.map_err(|error| unreachable(rank, error))
     }
 
     /// Tells the others whether this process may exit.

@@ -47,7 +47,9 @@ fn start() -> Result<()> {
     let engine = Engine::start()?;
     RUNTIME.get_or_init(|| (engine, engine.identity(engine.rank())));
     let info = Info::of_job();
-    info.set_default("maxprocs", &engine.size().to_string());
+    // With no launcher of its own, a process may have inherited the number from another job's rank.
+    let set = if engine.appnum().is_some() { Info::set_default } else { Info::set };
+    set(&info, "maxprocs", &engine.size().to_string());
     // Hydra passes its `-memory-alloc-kinds` so.
     if let Some(list) = engine.launcher_says("PMI_mpi_memory_alloc_kinds") {
         info.set_default(kinds::SUPPORTED, &list);
