@@ -220,6 +220,17 @@ impl Call {
             .map_or(Ok(()), |(given, room)| Err(mismatch(ErrorKind::Truncated, given, room)))
     }
 
+    /// Whether a message that is too short is an error. Elsewhere programs get away with spare room.
+    #[inline(always)]
+    pub(super) fn is_exact(&self) -> bool {
+        matches!(
+            self.shape,
+            Shape::Broadcast { .. }
+                | Shape::BroadcastBetween { .. }
+                | Shape::Allgather { outputs: Sizes::Even(_), .. }
+        )
+    }
+
     /// Whether the outputs hold data at the start.
     pub(super) fn reads_outputs(&self, rank: usize) -> bool {
         match self.shape {

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 pub(crate) use self::call::Call;
 pub use self::call::{Blocks, Collective};
 pub(crate) use self::plans::Plans;
-pub(crate) use self::steps::Steps;
+pub(crate) use self::steps::{Running, Steps, judge};
 use crate::{Envelope, Pattern, Peer};
 
 /// Set in the context of a collective's messages, so that they match no others.

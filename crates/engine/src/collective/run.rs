@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
 use weft_schedule::{Schedule, plan_slices, slices};
 
-use super::{Call, Steps, Team, Turn};
+use super::{Call, Running, Steps, Team, Turn, judge};
 use crate::core::Core;
 use crate::error::Result;
 use crate::message::EAGER_LIMIT;
@@ -75,14 +74,12 @@ impl Run {
     async fn take_steps(&self, schedule: &Schedule, scratch: &Buffer) -> Result<()> {
         let Run { core, ref team, turn, ref call } = *self;
         let steps = Steps { core, team, turn, call, scratch };
-        let (mut running, mut result) = (SmallVec::new(), Ok(()));
+        let (mut running, mut result) = (Running::new(), Ok(()));
         for phase in schedule.phases() {
             phase.iter().for_each(|step| steps.begin(step, &mut running, &mut result));
-            while let Some(request) = running.pop() {
+            while let Some((request, least)) = running.pop() {
                 core.tasks.until(|| request.is_complete()).await;
-                if let Some(error) = request.outcome().and_then(|outcome| outcome.error) {
-                    result = result.and(Err(*error));
-                }
+                result = result.and(judge(request.outcome().expect("it is complete"), least));
             }
         }
         result

@@ -6,9 +6,9 @@ use weft_schedule::{Slot, Span, Step};
 use super::call::{Call, mismatch};
 use super::{Team, Turn};
 use crate::core::Core;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::mover::fold_host_blocks;
-use crate::{Buffer, Mode, Request};
+use crate::{Buffer, Mode, Outcome, Request};
 
 /// What a schedule's ranks and slots stand for. Its methods need the engine's lock.
 pub(crate) struct Steps<'a> {
@@ -19,7 +19,32 @@ pub(crate) struct Steps<'a> {
     pub scratch: &'a Buffer,
 }
 
+/// The steps under way, each with the fewest bytes that it may bring.
+pub(crate) type Running = SmallVec<[(Request, usize); 4]>;
+
+/// How a step ended that had to bring `least` bytes.
+#[inline(always)]
+pub(crate) fn judge(outcome: Outcome, least: usize) -> Result<()> {
+    let len = outcome.into_result()?.len;
+    if len < least { Err(too_short(len, least)) } else { Ok(()) }
+}
+
+#[cold]
+fn too_short(len: usize, least: usize) -> Error {
+    let cure = "give every rank counts that describe the same data";
+    Error::new(ErrorKind::Other, format!("{len} bytes arrived where {least} were due: {cure}"))
+}
+
 impl Steps<'_> {
+    /// The fewest bytes that a step may bring.
+    #[inline(always)]
+    pub(crate) fn least(&self, step: &Step) -> usize {
+        match step {
+            Step::Receive { span, .. } if self.call.is_exact() => span.len,
+            _ => 0,
+        }
+    }
+
     #[inline(always)]
     fn slot(&self, slot: Slot) -> &Buffer {
         match slot {
@@ -59,15 +84,30 @@ impl Steps<'_> {
     }
 
     /// Adds the step to `running` unless it is over at once. `result` keeps the first failure.
-    pub(crate) fn begin(
-        &self,
-        step: &Step,
-        running: &mut SmallVec<[Request; 4]>,
-        result: &mut Result<()>,
-    ) {
+    pub(crate) fn begin(&self, step: &Step, running: &mut Running, result: &mut Result<()>) {
+        let Steps { core, team, turn, call, .. } = *self;
+        // A rank that has no right data to send sends none, so that its receiver neither waits for
+        // ever nor takes wrong data for right.
+        if let Step::Send { to, span } = step
+            && (result.is_err() && call.is_exact()
+                || span.offset + span.len > self.slot(span.slot).len())
+        {
+            if result.is_ok() {
+                *result = Err(mismatch(
+                    ErrorKind::Other,
+                    self.slot(span.slot).len(),
+                    span.offset + span.len,
+                ));
+            }
+            let nothing =
+                core.send(Buffer::empty(), team.peer(*to), team.envelope(turn), Mode::Standard);
+            return running.push((nothing, 0));
+        }
+        let least = self.least(step);
         match self.start(step) {
-            Ok(request) if request.immediate_status().is_some() => {}
-            Ok(request) => running.push(request),
+            Ok(request) if request.immediate_status().is_some_and(|status| status.len >= least) => {
+            }
+            Ok(request) => running.push((request, least)),
             Err(error) if result.is_ok() => *result = Err(error),
             Err(_) => {}
         }

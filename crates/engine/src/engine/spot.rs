@@ -8,15 +8,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::MutexGuard;
-use smallvec::SmallVec;
 use weft_schedule::{Schedule, Step};
 
 use super::{Engine, Locked};
-use crate::collective::{Call, Steps};
+use crate::collective::{Call, Running, Steps, judge};
 use crate::error::Result;
-use crate::{
-    Buffer, Collective, Envelope, Mode, Outcome, Pattern, Peer, Request, Status, Team, Turn,
-};
+use crate::{Buffer, Collective, Envelope, Mode, Outcome, Pattern, Peer, Status, Team, Turn};
 
 /// How often a receiver looks at its sender's lane alone. That takes a few microseconds, after which
 /// the general way adds little to the wait.
@@ -138,10 +135,10 @@ impl Engine {
         // SAFETY: every step has ended when this returns.
         let scratch = unsafe { Buffer::host(words.as_mut_ptr().cast(), schedule.scratch) };
         let steps = Steps { core: *core, team, turn, call, scratch: &scratch };
-        let (mut running, mut result) = (SmallVec::<[Request; 4]>::new(), Ok(()));
+        let (mut running, mut result) = (Running::new(), Ok(()));
         for phase in schedule.phases() {
             for step in phase.iter().filter(|step| !matches!(step, Step::Receive { .. })) {
-                if !steps.take_at_once(step) {
+                if result.is_err() || !steps.take_at_once(step) {
                     steps.begin(step, &mut running, &mut result);
                 }
             }
@@ -149,14 +146,19 @@ impl Engine {
                 let Step::Receive { from, span } = step else { continue };
                 let (pattern, peer) = (team.pattern(turn, *from), team.peer(*from));
                 let buffer = steps.view(span).filter(|_| running.is_empty());
-                if buffer.and_then(|buffer| core.catch_soon(&buffer, pattern, peer)).is_none() {
-                    steps.begin(step, &mut running, &mut result);
+                match buffer.and_then(|buffer| core.catch_soon(&buffer, pattern, peer)) {
+                    Some(status) if status.len == span.len => {}
+                    Some(status) => {
+                        result =
+                            result.and(judge(Outcome { status, error: None }, steps.least(step)))
+                    }
+                    None => steps.begin(step, &mut running, &mut result),
                 }
             }
             if !running.is_empty() {
                 core.launch_and_leave();
-                while let Some(request) = running.pop() {
-                    result = result.and(self.wait(request).into_result().map(drop));
+                while let Some((request, least)) = running.pop() {
+                    result = result.and(judge(self.wait(request), least));
                 }
                 core = self.enter();
             }

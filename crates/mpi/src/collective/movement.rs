@@ -7,16 +7,10 @@ use weft_engine::Collective as Plan;
 use super::{Blocks, Collective, Describe, Parts, Root, optional};
 use crate::{Comm, Data, Result, ensure};
 
-/// Fails if the block that a rank would send to itself is also where it would arrive, or is too long.
+/// Fails if the block that a rank would send to itself is also where it would arrive.
 #[inline(always)]
 fn check_own_block(from: &Data, to: &Data) -> Result<()> {
-    let (sent, room) = (from.len(), to.len());
-    ensure!(
-        sent <= room,
-        Truncate,
-        "this rank sends {sent} bytes to itself, but has room for {room}"
-    );
-    if sent > 0 && from.datatype.id() == to.datatype.id() {
+    if from.len() > 0 && from.datatype.id() == to.datatype.id() {
         from.address.check_distinct(to.address)?;
     }
     Ok(())

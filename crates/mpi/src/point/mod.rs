@@ -155,6 +155,17 @@ pub struct Transfer<'a> {
     side: Side,
 }
 
+/// A message that ends within one of the receive's elements was sent with another datatype.
+#[cold]
+fn check_whole_elements(Outcome { status, error }: Outcome, datatype: &Datatype) -> Outcome {
+    let torn =
+        || error!(Type, "the message's {} bytes end within an element of datatype", status.len);
+    Outcome {
+        status,
+        error: error.or_else(|| datatype.elements_in(status.len).is_none().then(torn)),
+    }
+}
+
 impl Transfer<'_> {
     /// Runs it to its end, and tells how it ended.
     #[inline(always)]
@@ -165,10 +176,17 @@ impl Transfer<'_> {
                 engine().send_and_wait(self.data.buffer()?, peer, envelope, mode)?;
                 Status::EMPTY.into()
             }
-            Side::Receive(filter) => filter.run(
-                #[inline(always)]
-                || self.data.buffer(),
-            )?,
+            Side::Receive(filter) => {
+                let outcome = filter.run(
+                    #[inline(always)]
+                    || self.data.buffer(),
+                )?;
+                if !self.data.datatype.is_dense() && outcome.status.len < self.data.len() {
+                    check_whole_elements(outcome, self.data.datatype)
+                } else {
+                    outcome
+                }
+            }
         };
         Ok(outcome.owned_by(self.owner))
     }

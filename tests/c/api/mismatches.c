@@ -1,0 +1,47 @@
+// ranks: 2 4
+/* Counts and datatypes that disagree are errors, and leave the ranks in step. */
+#include "common.h"
+
+static int in[10], out[10 * MOST_RANKS];
+
+static void check_in_step(void) {
+    int sum;
+    CHECK_EQ(MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, WORLD), MPI_SUCCESS);
+    CHECK_EQ(sum, size * (size - 1) / 2);
+}
+
+static void broadcasts(void) {
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    for (int root_has_more = 0; root_has_more < 2; root_has_more++) {
+        MPI_Request request;
+        int count = (rank == 0) == root_has_more ? 10 : 1;
+        CHECK_EQ(MPI_Bcast(in, count, MPI_INT, 0, WORLD) == MPI_SUCCESS, rank == 0);
+        MPI_Ibcast(in, count, MPI_INT, 0, WORLD, &request);
+        CHECK_EQ(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS, rank == 0);
+        check_in_step();
+    }
+}
+
+static void gathers(void) {
+    out[size] = -1;
+    CHECK_EQ(class_of(MPI_Gather(in, 10, MPI_INT, out, 1, MPI_INT, 0, WORLD)), rank ? 0 : MPI_ERR_TRUNCATE);
+    CHECK_EQ(out[size], -1);
+    check_in_step();
+    CHECK(MPI_Allgather(in, rank ? 10 : 1, MPI_INT, out, 10, MPI_INT, WORLD) != MPI_SUCCESS);
+    check_in_step();
+}
+
+static void torn_element(void) {
+    MPI_Datatype spaced;
+    MPI_Type_vector(2, 1, 2, MPI_INT, &spaced);
+    MPI_Type_commit(&spaced);
+    for (int bytes = 3; bytes <= 4; bytes++) {
+        MPI_Request request;
+        MPI_Isend(in, bytes, MPI_BYTE, right, 0, WORLD, &request);
+        CHECK_EQ(class_of(MPI_Recv(out, 1, spaced, left, 0, WORLD, MPI_STATUS_IGNORE)), bytes % 4 ? MPI_ERR_TYPE : 0);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    MPI_Type_free(&spaced);
+}
+
+MAIN(broadcasts, gathers, torn_element)
