@@ -1,9 +1,9 @@
-//! Fortran's `.TRUE.` and `.FALSE.` in the program's memory.
+//! What the ABI's calls say of Fortran.
 
 use std::ffi::{c_int, c_void};
 
-use weft_mpi::Result;
-use weft_mpi::fortran::Logical;
+use weft_mpi::fortran::{self, Logical};
+use weft_mpi::{Info, Result};
 
 use crate::{Abi, Arg, Binding};
 
@@ -33,6 +33,12 @@ impl Logicals {
 }
 
 impl<A: Abi> Binding<A> {
+    /// The Fortran info. In MPICH's ABI the optional types depend on the release whose header a program
+    /// was built with, so no answer suits every program, and there is none until a binding has set it.
+    pub fn fortran_info(self) -> Option<Info> {
+        (A::VERSION.0 > 0 || fortran::is_declared()).then(fortran::info)
+    }
+
     /// Reads a size of `LOGICAL`, and the places of its values.
     pub fn logicals(
         self,

@@ -229,9 +229,10 @@ impl<A: Abi> Binding<A> {
         }
     }
 
-    /// Writes a new info object.
-    pub fn put_info(self, info: Info) -> Result<A::Handle> {
-        self.issue(Space::Info, INFOS.insert(info))
+    /// Writes a new info object, or `MPI_INFO_NULL`.
+    pub fn put_info(self, info: impl Into<Option<Info>>) -> Result<A::Handle> {
+        let null = Int::narrow(A::null(Space::Info));
+        info.into().map_or(Ok(null), |info| self.issue(Space::Info, INFOS.insert(info)))
     }
 
     /// Frees an info object.

@@ -34,6 +34,8 @@ const OPTIONAL: [Basic; 19] = {
     ]
 };
 
+static DECLARED: AtomicBool = AtomicBool::new(false);
+
 fn key(basic: Basic, property: &str) -> String {
     format!("{}_{property}", basic.name().to_lowercase())
 }
@@ -56,9 +58,13 @@ pub fn info() -> Info {
     info
 }
 
+/// Whether [`declare_info`] has succeeded.
+pub fn is_declared() -> bool {
+    DECLARED.load(Ordering::Relaxed)
+}
+
 /// Accepts a compiler's sizes if they are Weft's. It may lack optional types.
 pub fn declare_info(info: &Info) -> Result<()> {
-    static DECLARED: AtomicBool = AtomicBool::new(false);
     for (key, size) in SIZED.map(|basic| (key(basic, "size"), basic.size())) {
         if let Some(given) = info.get(&key) {
             let same = given.trim().parse() == Ok(size);
@@ -93,13 +99,13 @@ impl Logical {
 
     /// Accepts a compiler's `.TRUE.` and `.FALSE.` if they are Weft's.
     pub fn declare(self, given: [&[u8]; 2]) -> Result<()> {
-        static DECLARED: AtomicUsize = AtomicUsize::new(0);
+        static SIZES_DECLARED: AtomicUsize = AtomicUsize::new(0);
         ensure!(
             self.values() == given,
             Abi,
             "logical_true must be 1 and logical_false 0, as Weft's always are"
         );
-        let first = DECLARED.fetch_or(self.0, Ordering::Relaxed) & self.0 == 0;
+        let first = SIZES_DECLARED.fetch_or(self.0, Ordering::Relaxed) & self.0 == 0;
         ensure!(first, Abi, "the values for a logical_size of {} have been set before", self.0);
         Ok(())
     }

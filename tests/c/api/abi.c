@@ -52,12 +52,18 @@ static void fortran_types(void) {
     MPI_Info info;
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     MPI_Abi_get_fortran_info(&info);
-    CHECK(says(info, "mpi_double_precision_size", "8") && says(info, "mpi_real2_supported", "true"));
+#ifndef MPI_ABI_VERSION
+    CHECK(info == MPI_INFO_NULL);
+    MPI_Info_create(&info);
+#endif
     MPI_Info_set(info, "mpi_integer_size", "8");
     CHECK_EQ(class_of(MPI_Abi_set_fortran_info(info)), MPI_ERR_ABI);
     MPI_Info_set(info, "mpi_integer_size", "4");
     CHECK_EQ(MPI_Abi_set_fortran_info(info), MPI_SUCCESS);
     CHECK_EQ(class_of(MPI_Abi_set_fortran_info(info)), MPI_ERR_ABI);
+    MPI_Info_free(&info);
+    MPI_Abi_get_fortran_info(&info);
+    CHECK(says(info, "mpi_double_precision_size", "8") && says(info, "mpi_real2_supported", "true"));
     MPI_Info_free(&info);
 
     MPI_Abi_get_fortran_booleans(2, &values[0], &values[1], &is_set);
