@@ -144,15 +144,21 @@ pub(crate) fn programs(prefix: &Path, bin: &Path, objects: &Path, strip: bool) -
     for source in files("c/unlinked", "c")? {
         rules.push(program(stem(&source), &cc, &[source], &without_mpi));
     }
-    let mpicc_abi = prefix.join("bin/mpicc_abi");
+    let mut portable = vec![("matrix".to_owned(), [files("c/matrix", "c")?, support].concat())];
     for source in files("c/api", "c")? {
         let name = format!("api-{}", stem(&source));
-        if mpicc_abi.exists() {
-            let (output, flags) =
-                (bin.join(format!("standard-{name}")), "-include mpi-ext.h -pthread -ldl -lm");
-            rules.push(rule(output, &mpicc_abi.clone().into(), flags, vec![source.clone()]));
-        }
-        rules.push(program(name, &mpicc, &[source], &[]));
+        rules.push(program(name.clone(), &mpicc, std::slice::from_ref(&source), &[]));
+        portable.push((name, vec![source]));
+    }
+    let mpicc_abi = prefix.join("bin/mpicc_abi");
+    for (name, sources) in portable.into_iter().filter(|_| mpicc_abi.exists()) {
+        let flags = "-include mpi-ext.h -pthread -ldl -lm";
+        rules.push(rule(
+            bin.join(format!("standard-{name}")),
+            &mpicc_abi.clone().into(),
+            flags,
+            sources,
+        ));
     }
     make(rules)?;
     foreign(prefix, bin)

@@ -24,5 +24,8 @@ pub(super) fn cases(mut api: Vec<Case>) -> Vec<Case> {
         run("abi/run/open-mpi-library", "through-open-mpi")
             .fails_with("libsolver-open-mpi.so needs libmpi.so.40"),
     ];
-    api.into_iter().chain(cases.map(|case| case.on(Driver::None))).collect()
+    api.extend(cases.map(|case| case.on(Driver::None)));
+    // This one also shows that the CUDA driver works under `weft run`.
+    api.push(run("standard-abi/matrix", "standard-matrix rounds 0 1").within(150));
+    api
 }
