@@ -4,7 +4,7 @@
 //! results. Each of those steps is one call into `weft-capi`, which is where the logic lives.
 
 use crate::kind::{Direction, Parameter, rust_type};
-use crate::table::{Form, Function, absent_functions, functions};
+use crate::table::{Form, Function, functions};
 use crate::{Abi, Standing};
 
 /// The parameter's C values, each with its name for error messages.
@@ -200,23 +200,4 @@ unsafe extern "C-unwind" fn {name}{signature} {{
 /// Rust source for every function that an ABI's library exports.
 pub(crate) fn entry_points(abi: Abi) -> String {
     functions(abi).iter().map(entry_point).collect()
-}
-
-/// Rust source that exports each of the [`absent_functions`] as one that reports its absence. It needs
-/// the same items in scope as [`entry_points`].
-pub(crate) fn placeholders() -> String {
-    let placeholder = |name: &str| {
-        entry_point(&Function {
-            name: name.to_owned(),
-            chapter: "",
-            form: Form::Only,
-            large: false,
-            parameters: Vec::new(),
-            returns: None,
-            flags: "a".to_owned(),
-            call: r#"Err(error!(UnsupportedOperation, "Weft does not implement this function"))?"#
-                .to_owned(),
-        })
-    };
-    absent_functions().into_iter().map(placeholder).collect()
 }

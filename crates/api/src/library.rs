@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::{env, fs, io};
 
 use crate::constants::constants_source;
-use crate::entry::{entry_points, placeholders};
+use crate::entry::entry_points;
 
 /// A binary interface, for which there is a library and a pair of headers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +63,7 @@ type Handle = <Abi as weft_capi::Abi>::Handle;
 {entry_points}}}
 "#,
         constants = constants_source(abi),
-        entry_points = entry_points(abi) + &placeholders(),
+        entry_points = entry_points(abi),
     );
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     fs::write(folder.join("library.rs"), source)?;

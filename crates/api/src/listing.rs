@@ -1,5 +1,6 @@
 //! Writes `docs/functions.md`.
 
+use crate::table::all_functions;
 use crate::{Abi, Form, Function, Standing, functions};
 
 const COLUMNS: usize = 110;
@@ -15,8 +16,9 @@ Each name is given without its `MPI_`, and has a `PMPI_` twin. A mark after it s
 ";
 
 /// The words that introduce the functions of each standing. Unmarked ones work in both libraries.
-const GROUPS: [(Standing, &str); 7] = [
+const GROUPS: [(Standing, &str); 8] = [
     (Standing::Standard, ""),
+    (Standing::Forum, "For programs built with the MPI Forum's header, in `libmpi_abi.so.1` only:"),
     (Standing::Conversion, "Conversions for Fortran, in `libmpi.so.12` only:"),
     (Standing::Removed, "Removed from the standard, in `libmpi.so.12` only:"),
     (Standing::Extension, "Extensions:"),
@@ -71,7 +73,7 @@ pub fn listing() -> String {
     );
     let is_other_form =
         |next: &Function| next.large || matches!(next.form, Form::Nonblocking | Form::Persistent);
-    for chapter in functions(Abi::Mpich).chunk_by(|a, b| a.chapter == b.chapter) {
+    for chapter in all_functions().chunk_by(|a, b| a.chapter == b.chapter) {
         page += &format!("\n## {}\n", chapter[0].chapter);
         for (standing, introduction) in GROUPS {
             let group: Vec<_> = chapter.iter().filter(|f| f.standing() == standing).collect();

@@ -1,5 +1,7 @@
 //! Where a function comes from, which decides the libraries and headers that have it.
 
+use crate::Abi;
+
 /// The MPI-1 calls that MPI 3.0 removed.
 const REMOVED: [&str; 10] = [
     "MPI_Address",
@@ -19,6 +21,8 @@ const REMOVED: [&str; 10] = [
 pub enum Standing {
     /// It is in MPI 5.0 and in its ABI.
     Standard,
+    /// The MPI Forum's header for the standard ABI has it, and MPICH's does not.
+    Forum,
     /// It converts to or from Fortran, which the standard ABI leaves out.
     Conversion,
     /// It was in MPI-1, and old programs import it.
@@ -41,6 +45,7 @@ impl Standing {
             _ if name.starts_with("MPIX_Delete_error") => Standing::Former,
             Some("MPIX") => Standing::Extension,
             Some("MPII") => Standing::Private,
+            _ if ["MPI_Psend_init_c", "MPI_Precv_init_c"].contains(&name) => Standing::Forum,
             _ if REMOVED.contains(&name) => Standing::Removed,
             _ if last_word.contains('2') => Standing::Conversion,
             _ => Standing::Standard,
@@ -49,10 +54,15 @@ impl Standing {
 
     /// Whether a header has its prototype.
     pub fn is_declared(self) -> bool {
-        !matches!(self, Standing::Former | Standing::Private | Standing::Unsupported)
+        use Standing::{Conversion, Extension, Removed, Standard};
+        matches!(self, Standard | Conversion | Removed | Extension)
     }
 
-    pub(crate) fn is_in_standard_abi(self) -> bool {
-        matches!(self, Standing::Standard | Standing::Extension)
+    pub(crate) fn is_in(self, abi: Abi) -> bool {
+        match self {
+            Standing::Standard | Standing::Extension => true,
+            Standing::Forum => abi == Abi::Standard,
+            _ => abi == Abi::Mpich,
+        }
     }
 }

@@ -144,20 +144,16 @@ fn expand(chapter: &'static str, [head, list, call]: [String; 3], functions: &mu
     }
 }
 
-/// Every function that the library of an ABI exports, chapter by chapter.
-pub fn functions(abi: Abi) -> Vec<Function> {
+/// Every function of either library, chapter by chapter.
+pub(crate) fn all_functions() -> Vec<Function> {
     let mut functions = Vec::new();
     for &(chapter, text) in CHAPTERS {
         rows(text).for_each(|row| expand(chapter, row, &mut functions));
     }
-    functions.retain(|function| abi == Abi::Mpich || function.standing().is_in_standard_abi());
     functions
 }
 
-/// The names of the functions that Weft lacks and that some clients cannot be loaded without.
-pub(crate) fn absent_functions() -> Vec<&'static str> {
-    let lines = include_str!("../table/absent.names").lines().filter(|line| !line.starts_with('#'));
-    let present = functions(Abi::Mpich);
-    let is_absent = |name: &&str| present.iter().all(|function| function.name != *name);
-    lines.flat_map(str::split_whitespace).filter(is_absent).collect()
+/// Every function that the library of an ABI exports, chapter by chapter.
+pub fn functions(abi: Abi) -> Vec<Function> {
+    all_functions().into_iter().filter(|function| function.standing().is_in(abi)).collect()
 }

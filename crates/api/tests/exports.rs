@@ -54,7 +54,10 @@ fn nothing_is_exported_that_mpich_lacks() {
         |name: &String| name.contains("MPIX_Delete_error_") || name.ends_with("_set_cxx");
     for abi in Abi::ALL {
         let mut extra = &ours(abi) - &theirs(Abi::Mpich);
-        extra.retain(|name| !is_older(name));
+        // The MPI Forum's header has large-count twins of the partitioned calls.
+        extra.retain(|name| {
+            !is_older(name) && !name.ends_with("Psend_init_c") && !name.ends_with("Precv_init_c")
+        });
         assert_eq!(extra, BTreeSet::new(), "{} exports these", abi.soname());
     }
 }

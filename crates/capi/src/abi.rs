@@ -110,6 +110,8 @@ pub trait Abi:
     const FORTRAN_KEYVAL_OFFSET: isize;
     /// The value of `MPI_COMM_DUP_FN` and its kin, unless that is a real function.
     const DUP_SENTINEL: Option<usize>;
+    /// Whether a communicator or window that was never given an error handler uses `MPI_COMM_WORLD`'s.
+    const DEFERS_TO_WORLD: bool;
     /// The top two bits of a handle that is not predefined.
     const HANDLE_MARK: u32;
 

@@ -257,7 +257,9 @@ impl<A: Abi> Binding<A> {
     /// Writes an error handler.
     pub fn put_handler(self, handler: Handler) -> Result<A::Handle> {
         match &handler {
-            Handler::Predefined(policy) => Ok(Int::narrow(A::encode(*policy))),
+            Handler::Predefined(policy) | Handler::Initial(policy) => {
+                Ok(Int::narrow(A::encode(*policy)))
+            }
             Handler::User(user) => {
                 self.issue(Space::Handler, HANDLERS.hold(user.id, handler.clone(), Holder::Program))
             }

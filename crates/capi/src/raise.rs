@@ -75,7 +75,7 @@ impl<A: Abi> Binding<A> {
     #[inline(never)]
     fn raise(self, name: &str, blame: Blame, error: Error) -> c_int {
         let blame = error.owner().and_then(|owner| self.blame_for(owner)).unwrap_or(blame);
-        let (blame, handler) = self.handler_for(blame).unwrap_or_else(|_| self.fallback(blame));
+        let (blame, handler) = self.hearer(blame);
         let code = self.error_code(name, &error);
         if ends_job(&handler) {
             die(&format!("{name}: {error}"), A::encode(error.class()) as c_int);
@@ -100,6 +100,20 @@ impl<A: Abi> Binding<A> {
                 0
             }
             Err(error) => self.raise(name, blame, error),
+        }
+    }
+
+    /// The handler that hears of an error, and the object that it is told of.
+    fn hearer(self, blame: Blame) -> (Blame, Handler) {
+        match self.handler_for(blame) {
+            Err(_) => self.fallback(blame),
+            Ok(own @ (Blame::Comm(_) | Blame::Window(_), Handler::Initial(_)))
+                if A::DEFERS_TO_WORLD =>
+            {
+                let world = self.handler_for(Blame::Comm(A::COMM_WORLD)).ok();
+                world.filter(|world| !matches!(world.1, Handler::Initial(_))).unwrap_or(own)
+            }
+            Ok(own) => own,
         }
     }
 
@@ -140,7 +154,7 @@ impl<A: Abi> Binding<A> {
         choices
             .into_iter()
             .flatten()
-            .find(|choice| choice.1 != initial)
+            .find(|choice| choice.1.policy() != initial.policy())
             .unwrap_or((Blame::Nothing, initial))
     }
 
@@ -198,5 +212,5 @@ fn call<H>(handler: Handler, kind: c_int, mut handle: H, mut code: c_int) -> c_i
 }
 
 fn ends_job(handler: &Handler) -> bool {
-    matches!(handler, Handler::Predefined(Policy::AreFatal | Policy::Abort))
+    matches!(handler.policy(), Some(Policy::AreFatal | Policy::Abort))
 }

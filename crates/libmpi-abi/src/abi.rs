@@ -17,6 +17,7 @@ impl weft_capi::Abi for Abi {
     const FIRST_KEYVAL: isize = 0x1000;
     const FORTRAN_KEYVAL_OFFSET: isize = 0;
     const DUP_SENTINEL: Option<usize> = Some(1);
+    const DEFERS_TO_WORLD: bool = false;
     const HANDLE_MARK: u32 = 0;
 
     weft_capi::take_constants!(crate::constants);

@@ -20,6 +20,8 @@ impl weft_capi::Abi for Abi {
     const FIRST_KEYVAL: isize = 0x6700_0000;
     const FORTRAN_KEYVAL_OFFSET: isize = 1;
     const DUP_SENTINEL: Option<usize> = None;
+    /// The standard does not say so, but MPICH does it, and programs depend on that.
+    const DEFERS_TO_WORLD: bool = true;
     /// MPICH's mark of an object that was made at run time.
     const HANDLE_MARK: u32 = 0b11;
 

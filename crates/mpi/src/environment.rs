@@ -17,7 +17,7 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The handler that communicators start with, and that hears of errors outside the world model.
 pub fn initial_handler() -> Handler {
     let name = Info::of_job().get("mpi_initial_errhandler").unwrap_or_default();
-    Handler::Predefined(match name.to_ascii_lowercase().as_str() {
+    Handler::Initial(match name.to_ascii_lowercase().as_str() {
         "mpi_errors_return" => Policy::Return,
         "mpi_errors_abort" => Policy::Abort,
         _ => Policy::AreFatal,

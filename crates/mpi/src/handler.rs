@@ -51,6 +51,8 @@ impl PartialEq for UserHandler {
 pub enum Handler {
     /// Follow a policy.
     Predefined(Policy),
+    /// Follow the policy that objects start with, since the program has chosen none.
+    Initial(Policy),
     /// Call the program.
     User(Arc<UserHandler>),
 }
@@ -60,6 +62,14 @@ impl Handler {
     pub fn user(kind: Kind, function: usize) -> Handler {
         let convention = OnceLock::new();
         Handler::User(Arc::new(UserHandler { id: Id::fresh(), kind, function, convention }))
+    }
+
+    /// Its policy, unless it is the program's own.
+    pub fn policy(&self) -> Option<Policy> {
+        match self {
+            Handler::Predefined(policy) | Handler::Initial(policy) => Some(*policy),
+            Handler::User(_) => None,
+        }
     }
 
     /// Keeps, for as long as a user's handler lasts, a binding's note of how to call it. The first counts.

@@ -123,4 +123,20 @@ static void handler_with_state(void) {
     CHECK_EQ(state.destroyed, 1);
 }
 
-MAIN(versions, settings_come_too_late, handles_as_integers, fortran_types, op_with_state, handler_with_state)
+/* The standard ABI ends the job here. */
+static void unset_handler(void) {
+    MPI_Comm older;
+    MPI_Comm_dup(WORLD, &older);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    CHECK_EQ(class_of(MPI_Send(NULL, 0, MPI_INT, size, 0, older)), MPI_ERR_RANK);
+}
+
+int main(int argc, char **argv) {
+    void (*const parts[])(void) = {versions,      settings_come_too_late, handles_as_integers,
+                                   fortran_types, op_with_state,          handler_with_state};
+    start();
+    if (argc == 1) return run_parts(parts, LENGTH(parts));
+    CHECK(!strcmp(argv[1], "unset-handler"));
+    unset_handler();
+    return MPI_Finalize();
+}

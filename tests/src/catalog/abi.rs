@@ -12,6 +12,9 @@ pub(super) fn cases(mut api: Vec<Case>) -> Vec<Case> {
     let solves = |name: &str, program: &str| run(name, program).prints("3 of 3 ranks");
     let cases = [
         Case::new("abi/bindings", 2, "bindings"),
+        Case::new("abi/unset-handler", 1, "api-abi unset-handler"),
+        Case::new("standard-abi/unset-handler", 1, "standard-api-abi unset-handler")
+            .fails_with("MPI_Send: dest"),
         Case::new("abi/run/not-without-it", 1, "for-mpich").fails_with("the other MPI was loaded"),
         solves("abi/run/mpich", "for-mpich"),
         solves("abi/run/debian", "for-debian"),

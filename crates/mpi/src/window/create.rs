@@ -147,7 +147,7 @@ impl Window {
             epochs: Mutex::default(),
             hints,
             name: Mutex::default(),
-            handler: HandlerSlot::new(Kind::Window, Handler::Predefined(Policy::AreFatal)),
+            handler: HandlerSlot::new(Kind::Window, Handler::Initial(Policy::AreFatal)),
             attributes: Attributes::default(),
         }));
         window.set_hints(info);
