@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf, absolute};
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -21,7 +22,7 @@ template <class T> long number(T value) { return (long)value; }
 #define SIZE(x) std::printf(#x " takes %zu bytes, aligned to %zu\n", sizeof(x), alignof(x));
 #define FIELD(t, x) std::printf(#t "." #x " is at %zu\n", offsetof(t, x));
 #ifdef MPI_ABI_VERSION
-#define DUP(x) VALUE(+x)
+#define DUP(x) std::printf(#x " = %ld\n", number(x));
 #else
 int MPIR_Dup_fn(MPI_Comm, int, void *, void *, void *, int *) { return 0; }
 #define DUP(x) std::printf(#x " is MPIR_Dup_fn: %d\n", number(x) == number(MPIR_Dup_fn));
@@ -43,10 +44,12 @@ fn theirs(abi: Abi) -> TempDir {
         "set MPICH_INCLUDE to the include folder of MPICH 5.0.2, or run `cargo xtask test`";
     let folder = PathBuf::from(std::env::var_os("MPICH_INCLUDE").expect(advice));
     assert!(folder.join("mpi.h").is_file(), "{} has no mpi.h: {advice}", folder.display());
-    let header = folder.join(if abi == Abi::Mpich { "mpi.h" } else { "mpi_abi.h" });
-    let ours = TempDir::new().unwrap();
-    fs::write(ours.path().join("mpi.h"), format!("#include {header:?}\n")).unwrap();
-    ours
+    let main = if abi == Abi::Mpich { "mpi.h" } else { "mpi_abi.h" };
+    let links = TempDir::new().unwrap();
+    for (target, name) in [(main, "mpi.h"), ("mpi_proto.h", "mpi_proto.h")] {
+        symlink(absolute(folder.join(target)).unwrap(), links.path().join(name)).unwrap();
+    }
+    links
 }
 
 fn run(command: &mut Command) -> String {
@@ -82,6 +85,8 @@ fn names(folder: &Path) -> Names {
             && !name.contains('(')
         {
             names.constants.insert(name.to_owned());
+        } else if let Some(name) = line.strip_prefix("#undef ") {
+            names.constants.remove(name.trim());
         }
     }
     let is_upper = |word: &&str| word.starts_with("MPI_") && *word == word.to_uppercase();
@@ -94,7 +99,8 @@ fn names(folder: &Path) -> Names {
         }
         if statement.starts_with("typedef") || statement.starts_with('}') {
             let types = words(statement).filter(|word| word.starts_with("MPI_") && !is_upper(word));
-            names.types.extend(types.map(str::to_owned));
+            let is_tag = |word: &&str| word.starts_with("MPI_ABI_") || word.ends_with("_t");
+            names.types.extend(types.filter(|word| !is_tag(word)).map(str::to_owned));
         } else if let Some((head, _)) = statement.split_once('(') {
             names.functions.extend(head.rsplit([' ', '*']).next().map(str::to_owned));
         }
