@@ -188,6 +188,7 @@ static void misuse_is_refused_and_changes_nothing(void) {
     FAILS(RMA_ATTACH, MPI_Win_attach(w.win, w.memory + 1, 1));
     FAILS(BASE, MPI_Win_detach(w.win, spare));
     FAILS(RMA_FLAVOR, MPI_Win_shared_query(w.win, 0, &(MPI_Aint){0}, &(int){0}, &base));
+    MPI_Win_fence(0, w.win);
     MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, w.win);
     FAILS(RMA_SYNC, MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, w.win));
     FAILS(RMA_SYNC, MPI_Win_fence(0, w.win));
@@ -202,6 +203,7 @@ static void misuse_is_refused_and_changes_nothing(void) {
     FAILS(RMA_RANGE, MPI_Win_flush(0, w.win));
     MPI_Fetch_and_op(&value, &old, MPI_LONG, 0, w.place, MPI_SUM, w.win);
     CHECK_EQ(MPI_Win_unlock(0, w.win), MPI_SUCCESS);
+    FAILS(RMA_SYNC, MPI_Put(&value, 1, MPI_LONG, 0, w.place, 1, MPI_LONG, w.win));
     CHECK_EQ(MPI_Win_free(&w.win), MPI_SUCCESS);
     if (rank == 0) CHECK_EQ(w.memory[0], 5 * size);
 

@@ -67,7 +67,8 @@ impl Window {
         self.0.epochs.lock().check_no_access()?;
         let target = |rank| Ok((rank, Arc::new(self.listen(rank, Signal::Posted)?)));
         let targets = ranks.into_iter().map(target).collect::<Result<_>>()?;
-        self.0.epochs.lock().targets = Some(targets);
+        let mut epochs = self.0.epochs.lock();
+        (epochs.fence, epochs.targets) = (Fence::Closed, Some(targets));
         Ok(())
     }
 

@@ -71,9 +71,13 @@ fn is_host(base: Address, size: usize) -> Result<bool> {
 }
 
 /// Where each part lies, and the length of the region.
-fn lay_out(flavor: Flavor, parts: &[Part], alignment: usize) -> Result<(Vec<Site>, usize)> {
+fn lay_out(
+    flavor: Flavor,
+    parts: &[Part],
+    alignment: usize,
+    is_apart: bool,
+) -> Result<(Vec<Site>, usize)> {
     let mut end = weft_engine::Window::header(parts.len());
-    let is_apart = parts.iter().all(|part| part.is_apart != 0);
     let site = |(rank, part): (usize, &Part)| match flavor {
         Flavor::Create if part.is_host != 0 => Some(Site::Host(part.base)),
         Flavor::Create => Some(Site::Elsewhere(part.base)),
@@ -123,12 +127,12 @@ impl Window {
         comm.require_intra()?;
         let parts = comm.share(comm.agree(Part::new(flavor, base, extent, info))?)?;
         let alignment = parts.iter().map(|part| part.alignment).fold(PAGE, usize::max);
-        let (sites, len) = lay_out(flavor, &parts, alignment)?;
+        let is_apart = parts.iter().all(|part| part.is_apart != 0);
+        let (sites, len) = lay_out(flavor, &parts, alignment, is_apart)?;
         let region = comm.share_region(len, alignment)?;
 
         let hints = Info::default();
         HINTS.iter().for_each(|(key, default)| hints.set(key, default));
-        hints.set(APART, &parts.iter().all(|part| part.is_apart != 0).to_string());
         comm.report_memory_kinds(info, &hints);
 
         let comm = comm.twin(None)?;
@@ -144,6 +148,7 @@ impl Window {
             flavor,
             memory,
             extents: parts.iter().map(|part| [part.size, part.unit]).collect(),
+            is_apart,
             epochs: Mutex::default(),
             hints,
             name: Mutex::default(),
@@ -188,11 +193,11 @@ impl Window {
             "win is dynamic, so it shares no memory"
         );
         let Inner { extents, memory, .. } = &*self.0;
-        let is_there = |&rank: &usize| extents[rank][0] > 0 && memory.base(rank).is_some();
+        let is_there = |&rank: &usize| extents[rank][0] > 0;
         let rank =
             self.target("rank", rank)?.or_else(|| (0..extents.len()).find(is_there)).unwrap_or(0);
         let [size, unit] = extents[rank];
-        let is_nowhere = size == 0 && self.0.hints.get(APART).is_some_and(|value| value == "true");
+        let is_nowhere = size == 0 && self.0.is_apart;
         Ok(memory
             .base(rank)
             .filter(|_| !is_nowhere)

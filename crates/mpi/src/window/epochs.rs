@@ -32,7 +32,7 @@ pub(super) type Hold = Option<LockType>;
 pub(super) enum Fence {
     #[default]
     Closed,
-    /// It counts as an epoch only once it is used, so another kind may still follow.
+    /// It counts as an epoch only once it is used, so another kind may still take its place.
     Open,
     Used,
 }

@@ -43,6 +43,8 @@ struct Inner {
     memory: Arc<weft_engine::Window>,
     /// Each rank's size and displacement unit, in bytes.
     extents: Vec<[isize; 2]>,
+    /// No part follows on from another.
+    is_apart: bool,
     epochs: Mutex<Epochs>,
     hints: Info,
     name: Mutex<String>,
@@ -90,9 +92,9 @@ impl Window {
         self.0.hints.duplicate()
     }
 
-    /// Takes the hints that it knows from `info`, apart from the one that has laid out its memory.
+    /// Takes the hints that it knows from `info`.
     pub fn set_hints(&self, info: &Info) {
-        self.0.hints.adopt(info, &HINTS.map(|(key, _)| key)[..HINTS.len() - 1]);
+        self.0.hints.adopt(info, &HINTS.map(|(key, _)| key));
     }
 
     /// Its name.

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{Ordering, fence};
 
-use super::epochs::Hold;
+use super::epochs::{Fence, Hold};
 use crate::environment::{self, engine};
 use crate::{Assertions, LockType, Rank, Result, Window, ensure, error};
 
@@ -43,6 +43,7 @@ impl Window {
             let mut epochs = self.0.epochs.lock();
             epochs.check_lockable()?;
             ensure!(!epochs.locks.contains_key(&rank), RmaSync, "rank {rank} is locked already");
+            epochs.fence = Fence::Closed;
             epochs.locks.insert(rank, hold);
         }
         self.acquire(rank, hold);
@@ -67,7 +68,7 @@ impl Window {
         {
             let mut epochs = self.0.epochs.lock();
             epochs.check_no_access()?;
-            epochs.all_locks = Some(hold);
+            (epochs.fence, epochs.all_locks) = (Fence::Closed, Some(hold));
         }
         (0..self.0.comm.size()).for_each(|rank| self.acquire(rank, hold));
         Ok(())
