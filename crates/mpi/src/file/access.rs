@@ -67,7 +67,7 @@ impl FileAccess<'_> {
             FilePosition::At(offset) => non_negative("offset", offset),
             FilePosition::Own => Ok(file.advance(etypes)),
             FilePosition::Shared if self.is_collective => file.advance_in_order(etypes),
-            FilePosition::Shared => file.0.shared.counter().map(|counter| counter.add(etypes)),
+            FilePosition::Shared => file.0.shared.add(etypes),
         };
         let (buffer, start) = (checked?.0, start?);
         let place = start..start.checked_add(etypes).ok_or_else(Error::overflow)?;

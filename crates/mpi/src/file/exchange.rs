@@ -17,8 +17,9 @@ use super::room::wait_all;
 use crate::environment::engine;
 use crate::{Comm, Result};
 
-/// Runs that are this long on average gain less from being joined than their two extra copies cost.
-const LONG_RUN: usize = 64 << 10;
+/// Runs that are this long on average gain less from being joined than their two extra copies cost. On ext4,
+/// aggregation made writes of 1 KiB faster and those of 32 KiB slower.
+const LONG_RUN: usize = 8 << 10;
 /// A small access is spread over the aggregators in multiples of this.
 const GRAIN: usize = 64 << 10;
 

@@ -37,7 +37,7 @@ use parking_lot::Mutex;
 
 use access::Split;
 pub use access::{FileAccess, FilePosition, Flow};
-use counter::SharedPointer;
+use counter::Counter;
 pub use datarep::{Conversions, register_datarep};
 use disk::Disk;
 use hints::Buffering;
@@ -60,7 +60,7 @@ struct Inner {
     /// The hints that it was opened with.
     first_hints: Info,
     disk: Disk,
-    shared: SharedPointer,
+    shared: Counter,
     /// There are two so that an independent access never queues behind one that waits for other ranks.
     independent_lane: Lane,
     collective_lane: Lane,
@@ -108,9 +108,9 @@ impl File {
         let (position, disk) = comm.agree(opened)?;
         let (view, buffering) =
             (View::bytes().into(), Buffering::usual(&comm).following(&comm, info)?);
-        Ok(File(Arc::new(Inner {
+        let file = File(Arc::new(Inner {
             id: Id::fresh(),
-            shared: SharedPointer::new(&comm, position)?,
+            shared: Counter::new(&comm),
             comm,
             mode,
             first_hints: info.duplicate(),
@@ -119,7 +119,11 @@ impl File {
             collective_lane: Lane::default(),
             handler: HandlerSlot::new(Kind::File, DEFAULT_HANDLER.get()),
             state: Mutex::new(State { view, position, atomic: false, buffering, split: None }),
-        })))
+        }));
+        if mode.has(FileMode::Append) {
+            file.place_shared(position)?;
+        }
+        Ok(file)
     }
 
     /// Deletes a file that is not open.

@@ -47,7 +47,7 @@ impl File {
     /// The shared pointer.
     pub fn shared_position(&self) -> Result<usize> {
         self.0.mode.check_seekable()?;
-        Ok(self.0.shared.counter()?.get())
+        self.0.shared.get()
     }
 
     /// Moves the shared pointer, once every rank has come to do so.
@@ -59,8 +59,8 @@ impl File {
 
     /// Sets the shared pointer, which no rank is using, to rank 0's value.
     pub(super) fn place_shared(&self, position: usize) -> Result<()> {
-        if let (0, Ok(counter)) = (self.0.comm.rank(), self.0.shared.counter()) {
-            counter.set(position);
+        if self.0.comm.rank() == 0 {
+            self.0.shared.set(position);
         }
         self.0.comm.barrier()?.complete()
     }
@@ -71,8 +71,9 @@ impl File {
         let comm = &self.0.comm;
         let all = comm.share(etypes)?;
         let sum = |counts: &[usize]| counts.iter().copied().fold(0, usize::saturating_add);
-        let counter = self.0.shared.counter()?;
-        let start = comm.follow(if comm.rank() == 0 { counter.add(sum(&all)) } else { 0 })?;
+        // Only rank 0 moves it, but the others must fail too if it does not exist.
+        let start =
+            comm.follow(self.0.shared.add(if comm.rank() == 0 { sum(&all) } else { 0 })?)?;
         Ok(start.saturating_add(sum(&all[..comm.rank()])))
     }
 }

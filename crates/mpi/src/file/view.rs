@@ -148,7 +148,7 @@ impl File {
         );
         match given {
             Some(displacement) => non_negative("disp", displacement),
-            None => self.current_view().locate(self.0.shared.counter()?.get()),
+            None => self.current_view().locate(self.0.shared.get()?),
         }
     }
 

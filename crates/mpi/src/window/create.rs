@@ -98,7 +98,7 @@ fn lay_out(
 
 impl Comm {
     /// Memory that rank 0 makes and every rank maps.
-    fn share_region(&self, len: usize, alignment: usize) -> Result<Region> {
+    pub(crate) fn share_region(&self, len: usize, alignment: usize) -> Result<Region> {
         let offer = (self.rank() == 0).then(|| engine().offer_region(len).map_err(Error::from));
         let key = self.follow(offer.clone().and_then(Result::ok).unwrap_or(0))?;
         let region = match offer {
