@@ -76,7 +76,8 @@ static void derived(void) {
     MPI_Group_incl(local, 1, (int[]){0}, &first);
     MPI_Comm_create(inter, is_odd ? local : first, &comm);
     CHECK_EQ(comm == MPI_COMM_NULL, !is_odd && rank > 0);
-    if (comm != MPI_COMM_NULL) check_members(comm, is_odd ? size / 2 : 1, is_odd ? 1 : size / 2), MPI_Comm_free(&comm);
+    if (comm != MPI_COMM_NULL)
+        check_members(comm, is_odd ? size / 2 : 1, is_odd ? 1 : size / 2), MPI_Comm_free(&comm);
     MPI_Group_free(&local);
     MPI_Group_free(&first);
 }
@@ -91,7 +92,8 @@ static void from_groups(void) {
     check_members(comm, size - others, others);
     CHECK_EQ(compared(inter, comm), MPI_CONGRUENT);
     MPI_Comm_free(&comm);
-    MPI_Intercomm_create_from_groups(local, 0, MPI_GROUP_EMPTY, 0, "none", MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm);
+    MPI_Intercomm_create_from_groups(local, 0, MPI_GROUP_EMPTY, 0, "none", MPI_INFO_NULL, MPI_ERRORS_RETURN,
+                                     &comm);
     CHECK(comm == MPI_COMM_NULL);
     MPI_Group_free(&local);
     MPI_Group_free(&remote);

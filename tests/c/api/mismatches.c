@@ -38,7 +38,8 @@ static void torn_element(void) {
     for (int bytes = 3; bytes <= 4; bytes++) {
         MPI_Request request;
         MPI_Isend(in, bytes, MPI_BYTE, right, 0, WORLD, &request);
-        CHECK_EQ(class_of(MPI_Recv(out, 1, spaced, left, 0, WORLD, MPI_STATUS_IGNORE)), bytes % 4 ? MPI_ERR_TYPE : 0);
+        CHECK_EQ(class_of(MPI_Recv(out, 1, spaced, left, 0, WORLD, MPI_STATUS_IGNORE)),
+                 bytes % 4 ? MPI_ERR_TYPE : 0);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
     MPI_Type_free(&spaced);

@@ -39,7 +39,8 @@ static void connect_twice(void) {
     for (int i = 0; i < 2; i++) {
         MPI_Comm inter;
         const char *name = rank < 2 ? port : NULL;
-        CHECK_EQ((rank % 2 ? MPI_Comm_connect : MPI_Comm_accept)(name, MPI_INFO_NULL, 0, half, &inter), MPI_SUCCESS);
+        CHECK_EQ((rank % 2 ? MPI_Comm_connect : MPI_Comm_accept)(name, MPI_INFO_NULL, 0, half, &inter),
+                 MPI_SUCCESS);
         check_and_disconnect(inter, size / 2);
     }
 }
@@ -84,7 +85,8 @@ static void join(void) {
     else CHECK(!connect(own, (void *)&address, sizeof address));
     CHECK_EQ(MPI_Comm_join(line, &inter), MPI_SUCCESS);
     int theirs;
-    CHECK(write(line, &rank, sizeof rank) == sizeof rank && read(line, &theirs, sizeof theirs) == sizeof theirs);
+    CHECK(write(line, &rank, sizeof rank) == sizeof rank &&
+          read(line, &theirs, sizeof theirs) == sizeof theirs);
     CHECK_EQ(theirs, !rank);
     check_and_disconnect(inter, 1);
 }

@@ -22,7 +22,7 @@ static void check_setting(const char *key, const char *wanted) {
     if (strcmp(value, wanted)) FAIL("%s is %s, not %s", key, value, wanted);
 }
 
-/* Both jobs run this: every form of traffic between them, and a window over all. */
+/* Both jobs run this: every form of traffic between them, and windows over all. */
 static void work_together(MPI_Comm inter, int is_child) {
     enum { LONG = 1 << 18 };
     static int in[LONG], out[LONG];
@@ -51,6 +51,19 @@ static void work_together(MPI_Comm inter, int is_child) {
     MPI_Win_fence(0, window);
     CHECK_EQ(out[0], (own + all - 1) % all);
     MPI_Win_free(&window);
+
+    int *counter, one = 1, before, unit;
+    MPI_Aint bytes;
+    MPI_Win_allocate_shared(sizeof(int), sizeof(int), MPI_INFO_NULL, again, &counter, &window);
+    *counter = 0;
+    MPI_Barrier(again);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Fetch_and_op(&one, &before, MPI_INT, 0, 0, MPI_SUM, window);
+    MPI_Win_unlock(0, window);
+    MPI_Barrier(again);
+    MPI_Win_shared_query(window, 0, &bytes, &unit, &counter);
+    CHECK_EQ(*counter, all);
+    MPI_Win_free(&window);
     MPI_Group_free(&group);
     MPI_Comm_free(&again);
     MPI_Comm_free(&merged);
@@ -78,7 +91,8 @@ static void child(char **words) {
     } else if (!strcmp(words[0], "descend")) {
         /* Its own children come to know its parents, whom they never met. */
         MPI_Comm below, both, across;
-        MPI_Comm_spawn(self, (char *[]){"ascend", NULL}, 1, MPI_INFO_NULL, 0, WORLD, &below, MPI_ERRCODES_IGNORE);
+        MPI_Comm_spawn(self, (char *[]){"ascend", NULL}, 1, MPI_INFO_NULL, 0, WORLD, &below,
+                       MPI_ERRCODES_IGNORE);
         MPI_Intercomm_merge(below, 0, &both);
         MPI_Intercomm_create(both, 0, parent, 0, 9, &across);
         MPI_Bcast(&size, 1, MPI_INT, MPI_PROC_NULL, across);
@@ -137,7 +151,8 @@ static void two_programs(void) {
 static void grandchild(void) {
     MPI_Comm inter, across;
     int value = 0;
-    MPI_Comm_spawn(self, (char *[]){"descend", NULL}, 1, MPI_INFO_NULL, 0, WORLD, &inter, MPI_ERRCODES_IGNORE);
+    MPI_Comm_spawn(self, (char *[]){"descend", NULL}, 1, MPI_INFO_NULL, 0, WORLD, &inter,
+                   MPI_ERRCODES_IGNORE);
     MPI_Intercomm_create(WORLD, 0, inter, 0, 9, &across);
     MPI_Bcast(&value, 1, MPI_INT, 1, across);
     CHECK_EQ(value, 42);
@@ -151,13 +166,17 @@ static void failures(void) {
     MPI_Comm inter;
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     for (int i = 0; i < LENGTH(commands); i++) {
-        int codes[2] = {0}, code = MPI_Comm_spawn(commands[i], MPI_ARGV_NULL, 2, MPI_INFO_NULL, 0, WORLD, &inter, codes);
+        int codes[2] = {0},
+            code = MPI_Comm_spawn(commands[i], MPI_ARGV_NULL, 2, MPI_INFO_NULL, 0, WORLD, &inter, codes);
         CHECK(class_of(code) == MPI_ERR_SPAWN && inter == MPI_COMM_NULL);
         CHECK_INTS(codes, MPI_ERR_SPAWN, MPI_ERR_SPAWN);
     }
-    CHECK_EQ(class_of(MPI_Comm_spawn(self, MPI_ARGV_NULL, -1, MPI_INFO_NULL, 0, WORLD, &inter, NULL)), MPI_ERR_ARG);
-    CHECK_EQ(class_of(MPI_Comm_spawn(NULL, MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, WORLD, &inter, NULL)), MPI_ERR_ARG);
-    CHECK_EQ(class_of(MPI_Comm_spawn(self, MPI_ARGV_NULL, 1, MPI_INFO_NULL, size, WORLD, &inter, NULL)), MPI_ERR_ROOT);
+    CHECK_EQ(class_of(MPI_Comm_spawn(self, MPI_ARGV_NULL, -1, MPI_INFO_NULL, 0, WORLD, &inter, NULL)),
+             MPI_ERR_ARG);
+    CHECK_EQ(class_of(MPI_Comm_spawn(NULL, MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, WORLD, &inter, NULL)),
+             MPI_ERR_ARG);
+    CHECK_EQ(class_of(MPI_Comm_spawn(self, MPI_ARGV_NULL, 1, MPI_INFO_NULL, size, WORLD, &inter, NULL)),
+             MPI_ERR_ROOT);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
 }
 

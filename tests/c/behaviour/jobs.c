@@ -16,7 +16,8 @@ static MPI_Comm spawn_or_parent(int count, bool *is_child) {
     MPI_Comm_get_parent(&inter);
     *is_child = inter != MPI_COMM_NULL;
     /* The word before the scenario's words is its name. */
-    if (!*is_child) MPI_Comm_spawn(self, scenario_words - 1, count, MPI_INFO_NULL, 0, WORLD, &inter, MPI_ERRCODES_IGNORE);
+    if (!*is_child)
+        MPI_Comm_spawn(self, scenario_words - 1, count, MPI_INFO_NULL, 0, WORLD, &inter, MPI_ERRCODES_IGNORE);
     return inter;
 }
 
@@ -33,7 +34,8 @@ static void gpu_buffers(void) {
             Memory out = memory_new(kind, size), in = memory_new(kind, size);
             pattern_write(out, 100 * is_child + rank);
             pass_on(out, in);
-            MPI_Sendrecv(out.at, size, MPI_BYTE, rank, 0, in.at, size, MPI_BYTE, rank, 0, inter, MPI_STATUS_IGNORE);
+            MPI_Sendrecv(out.at, size, MPI_BYTE, rank, 0, in.at, size, MPI_BYTE, rank, 0, inter,
+                         MPI_STATUS_IGNORE);
             CHECK_PATTERN(in, 100 * !is_child + rank);
 
             uint32_t last, seeds = ranks * (100 + ranks - 1);
@@ -42,11 +44,18 @@ static void gpu_buffers(void) {
             CHECK_EQ(last, (uint32_t)(2 * ranks * pattern_word(size / 4 - 1, 0) + seeds));
 
             MPI_Win window;
+            int opposite = is_child ? rank : ranks + rank;
             MPI_Win_create(in.at, size, 1, MPI_INFO_NULL, all, &window);
             MPI_Win_fence(0, window);
-            MPI_Put(out.at, size, MPI_BYTE, is_child ? rank : ranks + rank, 0, size, MPI_BYTE, window);
+            MPI_Put(out.at, size, MPI_BYTE, opposite, 0, size, MPI_BYTE, window);
             MPI_Win_fence(0, window);
             CHECK_PATTERN(in, 100 * !is_child + rank);
+            MPI_Barrier(all);
+            MPI_Win_lock(MPI_LOCK_SHARED, opposite, 0, window);
+            pattern_write(out, 0);
+            MPI_Get(out.at, size, MPI_BYTE, opposite, 0, size, MPI_BYTE, window);
+            MPI_Win_unlock(opposite, window);
+            CHECK_PATTERN(out, 100 * is_child + rank);
             MPI_Win_free(&window);
             memory_free(out);
             memory_free(in);
@@ -204,18 +213,24 @@ static void launch_settings(void) {
     Dl_info library;
     char launcher[PATH_MAX];
     CHECK(dladdr(dlsym(RTLD_DEFAULT, "PMPI_Init"), &library));
-    snprintf(launcher, sizeof launcher, "%.*s/../bin/mpiexec", (int)(strrchr(library.dli_fname, '/') - library.dli_fname),
-             library.dli_fname);
-    execl(launcher, launcher, "-usize", "77", "-initial-errhandler", "MPI_ERRORS_RETURN", "-memory-alloc-kinds",
-          "cuda:managed,rocm,system", self, "settings", (char *)NULL);
+    snprintf(launcher, sizeof launcher, "%.*s/../bin/mpiexec",
+             (int)(strrchr(library.dli_fname, '/') - library.dli_fname), library.dli_fname);
+    execl(launcher, launcher, "-usize", "77", "-initial-errhandler", "MPI_ERRORS_RETURN",
+          "-memory-alloc-kinds", "cuda:managed,rocm,system", self, "settings", (char *)NULL);
     FAIL("cannot run %s", launcher);
 }
 
 int main(int argc, char **argv) {
     const Scenario scenarios[] = {
-        {"gpu-buffers", gpu_buffers}, {"gpu-sessions", gpu_sessions}, {"leaves-early", leaves_early}, {"child-dies", child_dies},
-        {"child-fails-late", child_fails_late}, {"server", server}, {"client", client},
-        {"settings", settings}, {"launch-settings", launch_settings},
+        {"gpu-buffers", gpu_buffers},
+        {"gpu-sessions", gpu_sessions},
+        {"leaves-early", leaves_early},
+        {"child-dies", child_dies},
+        {"child-fails-late", child_fails_late},
+        {"server", server},
+        {"client", client},
+        {"settings", settings},
+        {"launch-settings", launch_settings},
     };
     (void)argc;
     CHECK(readlink("/proc/self/exe", self, sizeof self - 1) > 0);

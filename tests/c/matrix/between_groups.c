@@ -113,12 +113,14 @@ static void reduce_and_scatter(Cell *c, Groups g) {
     if (pick(c, 2))
         COLLECTIVE(c, Reduce_scatter_block, Ireduce_scatter_block, c->in.base, UNITS(c->out, 0, share), op,
                    g.comm);
-    else COLLECTIVE(c, Reduce_scatter, Ireduce_scatter, c->in.base, c->out.base, counts, c->out.unit.type, op, g.comm);
+    else
+        COLLECTIVE(c, Reduce_scatter, Ireduce_scatter, c->in.base, c->out.base, counts, c->out.unit.type, op,
+                   g.comm);
 }
 
-#define BETWEEN(name)                            \
-    static void name##_between(Cell *c) {        \
-        if (ranks > 1) name(c, groups_of(c));    \
+#define BETWEEN(name)                         \
+    static void name##_between(Cell *c) {     \
+        if (ranks > 1) name(c, groups_of(c)); \
     }
 BETWEEN(broadcast)
 BETWEEN(gather)
