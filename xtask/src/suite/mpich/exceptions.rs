@@ -14,7 +14,9 @@ fn parse(list: &str) -> Result<Vec<(&str, String)>> {
     let parse_line = |line| {
         let words: Vec<_> = str::split_whitespace(line).collect();
         let (name, reason, detail) = match words[..] {
-            [name, "internals", ref detail @ ..] => (name, "tests MPICH's own workings", detail),
+            [name, "internals", ref detail @ ..] => {
+                (name, "tests MPICH's internals or extensions", detail)
+            }
             [name, "mpich-too", ref detail @ ..] => (name, "fails over MPICH too", detail),
             _ => bail!("mpich.exceptions has no accepted reason in {line:?}"),
         };

@@ -45,7 +45,7 @@ pub(crate) struct Test {
     /// The memory that it needs, if that is much.
     pub(super) gib: f64,
     pub(super) expected: Expected,
-    /// How the arguments differ from the list's.
+    /// How it differs from the list's.
     pub(super) changes: String,
 }
 
@@ -57,6 +57,14 @@ impl Test {
         self.changes += &format!("_{setting}");
         *argument = format!("-{setting}");
         Some(())
+    }
+
+    /// Bounds the span of the datatypes that it draws, if it draws any.
+    pub(super) fn limit_buffers(&mut self, mib: u32) {
+        if self.arguments.iter().any(|argument| argument.starts_with("-seed=")) {
+            self.variables.push(("MPITEST_MAXBUFFER".into(), (u64::from(mib) << 20).to_string()));
+            self.changes += &format!("_max-buffer={mib}");
+        }
     }
 }
 

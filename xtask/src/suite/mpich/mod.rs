@@ -34,6 +34,9 @@ pub(crate) struct Options {
     /// Change the argument `-NAME=` of the entries that have it, as in `--set repeat=1`
     #[arg(long, value_name = "NAME=VALUE")]
     set: Vec<String>,
+    /// Let a random datatype span at most this much, instead of 1024 MiB
+    #[arg(long, value_name = "MIB")]
+    max_buffer: Option<u32>,
 }
 
 impl Source for Options {
@@ -46,10 +49,13 @@ impl Source for Options {
         let mut tests = list::read(&tree.folder, &self.lists)?;
         select(&mut tests, &self.filters, |test| &test.name)?;
         tests.retain(|test| !self.except.iter().any(|filter| covers(filter, &test.name)));
-        tree.build(&tests)?;
+        tree.build(cache, &tests)?;
         for setting in &self.set {
             let changed = tests.iter_mut().filter_map(|test| test.set(setting)).count();
             ensure!(changed > 0, "no entry has an argument for --set {setting}");
+        }
+        if let Some(mib) = self.max_buffer {
+            tests.iter_mut().for_each(|test| test.limit_buffers(mib));
         }
         let memory = available_gib()?;
         tests.iter().map(|test| self.entry(test, &tree, memory)).collect()
@@ -90,7 +96,7 @@ impl Options {
 pub(super) fn gpu_programs(cache: &Cache) -> Result<(Tree, Vec<Test>)> {
     let tree = Tree::configure(cache, true)?;
     let tests = list::read(&tree.folder, &[List::Gpu])?;
-    tree.build(&tests)?;
+    tree.build(cache, &tests)?;
     Ok((tree, tests))
 }
 

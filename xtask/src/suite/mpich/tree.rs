@@ -32,13 +32,11 @@ pub(crate) struct Tree {
     pub(crate) folder: PathBuf,
     /// Where the CUDA runtime is, if the programs need it.
     pub(crate) libraries: Option<PathBuf>,
-    mpich: PathBuf,
 }
 
 impl Tree {
     pub(super) fn configure(cache: &Cache, cuda: bool) -> Result<Tree> {
         let name = format!("mpich-tests-{RELEASE}{}", if cuda { "-cuda" } else { "" });
-        let mpich = cache.mpich()?;
         let folder = cache.folder(&name, |folder| {
             let mut tar = Command::new("tar");
             tar.args(["--strip-components=3", "-xf"]).arg(archive(cache)?);
@@ -49,7 +47,7 @@ impl Tree {
 
             let mut configure = Command::new("./configure");
             configure.args(CONFIGURATION.split(' ')).current_dir(folder);
-            configure.arg(format!("--with-mpi={}", mpich.display()));
+            configure.arg(format!("--with-mpi={}", cache.mpich()?.display()));
             if cuda {
                 let toolkit = folder.join("cuda");
                 install_cuda(cache, &toolkit)?;
@@ -60,18 +58,22 @@ impl Tree {
             capture(make(folder).args(["-C", "dtpools"]))?;
             capture(make(folder).args(["-C", "util"])).map(drop)
         })?;
-        Ok(Tree { libraries: cuda.then(|| folder.join("cuda/lib")), folder, mpich })
+        Ok(Tree { libraries: cuda.then(|| folder.join("cuda/lib")), folder })
     }
 
     /// Builds those programs of `tests` that are not there yet.
-    pub(super) fn build(&self, tests: &[Test]) -> Result<()> {
+    pub(super) fn build(&self, cache: &Cache, tests: &[Test]) -> Result<()> {
         let mut missing = BTreeMap::<_, BTreeSet<_>>::new();
         for test in tests {
             if !self.folder.join(&test.folder).join(&test.program).exists() {
                 missing.entry(&test.folder).or_default().insert(&test.program);
             }
         }
-        let mpich = self.mpich.display();
+        if missing.is_empty() {
+            // A packed suite has no MPICH, and no way to fetch it.
+            return Ok(());
+        }
+        let mpich = cache.mpich()?.display().to_string();
         let mut libraries = format!("MPI_LIBRARIES=-L{mpich}/lib -lmpi -pthread");
         if let Some(cuda) = &self.libraries {
             libraries += &format!(" -L{} -lcudart", cuda.display());
