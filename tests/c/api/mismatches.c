@@ -45,4 +45,15 @@ static void torn_element(void) {
     MPI_Type_free(&spaced);
 }
 
-MAIN(broadcasts, gathers, torn_element)
+/* The standard forbids this too, but it works over MPICH. */
+static void crossed_order(void) {
+    MPI_Request request;
+    int sum;
+    if (rank % 2) MPI_Barrier(WORLD);
+    MPI_Iallreduce(&size, &sum, 1, MPI_INT, MPI_SUM, WORLD, &request);
+    if (rank % 2 == 0) MPI_Barrier(WORLD);
+    CHECK_EQ(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_SUCCESS);
+    CHECK_EQ(sum, size * size);
+}
+
+MAIN(broadcasts, gathers, torn_element, crossed_order)

@@ -21,6 +21,9 @@ use crate::{Envelope, Pattern, Peer};
 const COLLECTIVE_CONTEXT: u64 = 1 << 63;
 /// Set in the tag of a persistent collective, which may be started in any order.
 const PERSISTENT_TAG: u32 = 1 << 30;
+/// Set in the tag of a nonblocking one. Programs get away with ranks that order those differently
+/// among the blocking ones, as mpi4py's tests do.
+const NONBLOCKING_TAG: u32 = 1 << 29;
 
 /// A communicator, as collectives see it.
 pub struct Team {
@@ -28,6 +31,7 @@ pub struct Team {
     rank: usize,
     peers: Arc<[Peer]>,
     turns: AtomicU32,
+    nonblocking_turns: AtomicU32,
     persistent_turns: AtomicU32,
 }
 
@@ -44,6 +48,7 @@ impl Team {
             rank,
             peers,
             turns: AtomicU32::new(0),
+            nonblocking_turns: AtomicU32::new(0),
             persistent_turns: AtomicU32::new(0),
         })
     }
@@ -73,12 +78,17 @@ impl Team {
         Pattern { context: self.context, source: Some(from as u32), tag: Some(turn.0) }
     }
 
-    /// The turn of the next collective call. A program makes those on one communicator one at a time.
+    /// The turn of the next blocking call. A program makes those on one communicator one at a time.
     #[inline]
     pub fn next_turn(&self) -> Turn {
         let turn = self.turns.load(Relaxed);
-        self.turns.store((turn + 1) % PERSISTENT_TAG, Relaxed);
+        self.turns.store((turn + 1) % NONBLOCKING_TAG, Relaxed);
         Turn(turn)
+    }
+
+    /// The turn of the next nonblocking call.
+    pub fn nonblocking_turn(&self) -> Turn {
+        Turn((self.nonblocking_turns.fetch_add(1, Relaxed) % NONBLOCKING_TAG) | NONBLOCKING_TAG)
     }
 
     /// The turn for every start of the next persistent collective.

@@ -118,7 +118,10 @@ impl<F: Describe> Collective<'_, F> {
     /// Begins it.
     pub fn start(self) -> Result<Request> {
         let collective = self.describe.get()?;
-        Ok(Request::new(Some(self.owner), post(self.team, self.team.next_turn(), collective)))
+        Ok(Request::new(
+            Some(self.owner),
+            post(self.team, self.team.nonblocking_turn(), collective),
+        ))
     }
 
     /// An inactive request that can begin it many times.
