@@ -189,6 +189,15 @@ static void hints(void) {
         check_hint(file, "cb_buffer_size", "12345");
         check_hint(file, "collective_buffering", "false");
         MPI_File_close(&file);
+
+        /* The name is reported as it was given, and the file is found again from any folder. */
+        *strrchr(path, '/') = 0;
+        const char *name = path + strlen(path) + 1;
+        CHECK_EQ(chdir(path), 0);
+        CHECK_EQ(MPI_File_open(MPI_COMM_SELF, name, mode, info, &file), MPI_SUCCESS);
+        check_hint(file, "filename", name);
+        CHECK_EQ(chdir("/"), 0);
+        CHECK_EQ(MPI_File_close(&file), MPI_SUCCESS);
     }
     MPI_Info_free(&info);
 }
@@ -212,4 +221,4 @@ static void sieving(void) {
     free(data);
 }
 
-MAIN(offsets_and_pointers, views, shared_pointer, ordered, sequential, hints, sieving)
+MAIN(offsets_and_pointers, views, shared_pointer, ordered, sequential, sieving, hints)

@@ -45,7 +45,7 @@ impl File {
     pub fn hints(&self) -> Info {
         let Buffering { allowed, bytes, aggregators } = self.0.state.lock().buffering;
         let hints = Info::default();
-        hints.set("filename", &self.0.disk.path.to_string_lossy());
+        hints.set("filename", &self.0.name);
         hints.set("collective_buffering", &(allowed != 0).to_string());
         hints.set("cb_buffer_size", &bytes.to_string());
         hints.set("cb_nodes", &aggregators.to_string());

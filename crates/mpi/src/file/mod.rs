@@ -57,7 +57,8 @@ struct Inner {
     /// Its own. The collective lane uses it too, so any other use waits for that to be empty.
     comm: Comm,
     mode: FileModes,
-    /// The hints that it was opened with.
+    /// The name and the hints that it was opened with.
+    name: String,
     first_hints: Info,
     disk: Disk,
     shared: Counter,
@@ -113,6 +114,7 @@ impl File {
             shared: Counter::new(&comm),
             comm,
             mode,
+            name: path.to_string_lossy().into_owned(),
             first_hints: info.duplicate(),
             disk,
             independent_lane: Lane::default(),
