@@ -23,8 +23,12 @@ static MPI_Win window_on(Memory memory, MPI_Aint *place) {
     return win;
 }
 
+/* Those that the words name, or else all. */
 static void for_each_kind(void (*test)(Kind)) {
-    for (Kind kind = 0; kind < (has_word("host") ? 1 : KINDS); kind++) test(kind);
+    bool named = false;
+    for (Kind kind = 0; kind < KINDS; kind++) named |= has_word(KIND_NAMES[kind]);
+    for (Kind kind = 0; kind < KINDS; kind++)
+        if (!named || has_word(KIND_NAMES[kind])) test(kind);
 }
 
 /* Rank 0 makes no MPI call, and may have a kernel running, until rank 1 has finished a whole epoch. */
@@ -41,7 +45,7 @@ static void unattended_once(Kind kind) {
     pattern_write(memory, 5), pattern_write(data, 7);
     MPI_Win win = window_on(memory, &place);
     MPI_Barrier(WORLD);
-    if (spin) spin_launch(spin, true, NULL);
+    if (spin) spin_launch(spin, has_word("full"), NULL);
     if (rank == 0) {
         while (!*finished) usleep(200);
     } else {
@@ -58,7 +62,7 @@ static void unattended_once(Kind kind) {
         MPI_Win_unlock(0, win);
         *finished = 1;
     }
-    if (spin && !spin_release(spin, NULL)) FAIL("the accesses waited for the target's kernel");
+    if (spin && !spin_release(spin, NULL)) FAIL("accesses to %s memory waited for a kernel", KIND_NAMES[kind]);
     CHECK_PATTERN(rank ? old : memory, rank ? 5 : 7);
     MPI_Win_free(&win), MPI_Win_free(&flag);
     memory_free(memory), memory_free(data), memory_free(old);

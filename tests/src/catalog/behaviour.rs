@@ -99,6 +99,10 @@ fn one_sided() -> Vec<Case> {
         scenario(2, "one_sided unattended"),
         scenario(2, "one_sided unattended dynamic late"),
         scenario(2, "one_sided unattended kernel"),
+        scenario(
+            2,
+            "one_sided unattended kernel full host pinned device pool virtual virtual-private",
+        ),
         variant(2, "one_sided unattended host", "no-single-copy").with(NO_SINGLE_COPY),
         variant(2, "one_sided unattended", "two-gpus").with(TWO_GPUS),
         scenario(3, "one_sided tickets"),

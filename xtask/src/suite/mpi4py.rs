@@ -52,7 +52,8 @@ impl Source for Options {
             capture(Command::new(&python).args(["-c", "import cupy; cupy.zeros(1)"]))?;
             arguments.push("--cupy".into());
         }
-        let mut words = vec![python, source(cache)?.join("test/main.py").into(), "-v".into()];
+        let tests = if self.cupy { source_for_cupy(cache)? } else { source(cache)? };
+        let mut words = vec![python, tests.join("test/main.py").into(), "-v".into()];
         words.extend(arguments.iter().map(OsString::from));
         let mut job = Job { words, seconds: SECONDS, apart: true, ..Job::default() };
         let build = if self.standard_abi {
@@ -81,7 +82,7 @@ fn environment(cache: &Cache) -> Result<PathBuf> {
 }
 
 /// The unpacked source distribution, which has the tests.
-pub(super) fn source(cache: &Cache) -> Result<PathBuf> {
+fn source(cache: &Cache) -> Result<PathBuf> {
     cache.folder(&format!("mpi4py-{VERSION}-source"), |folder| {
         let download = tempfile::tempdir()?;
         capture(
@@ -94,6 +95,35 @@ pub(super) fn source(cache: &Cache) -> Result<PathBuf> {
         let mut tar = Command::new("tar");
         capture(tar.args(["--strip-components=1", "-xf"]).arg(archive).current_dir(folder))
             .map(drop)
+    })
+}
+
+/// A copy of the tests without the faults that only CuPy's arrays bring out.
+pub(super) fn source_for_cupy(cache: &Cache) -> Result<PathBuf> {
+    const WAIT: &str = "\n    cupy.cuda.get_current_stream().synchronize()";
+    let waiting = |line: &'static str| ("test_msgspec.py", line, format!("{line}{WAIT}"));
+    let corrections = [
+        // CuPy 14, like NumPy 2, refuses -1 for an unsigned type. The NumPy arrays are cast first.
+        (
+            "arrayimpl.py",
+            "self.array.fill(arg)\n            else:\n                self.array[:] = cupy.asarray(arg, typecode)",
+            "self.array = cupy.asarray(numpy.full(shape, numpy.asarray(arg).astype(typecode)))\n            \
+             else:\n                self.array[:] = cupy.asarray(arg).astype(typecode)"
+                .to_owned(),
+        ),
+        // Their callers clear the receive buffer asynchronously. All other tests wait for that.
+        waiting("def Sendrecv(smsg, rmsg):"),
+        waiting("def Alltoallv(smsg, rmsg):"),
+    ];
+    cache.folder(&format!("mpi4py-{VERSION}-cupy"), |folder| {
+        capture(Command::new("cp").arg("-r").arg(source(cache)?.join("test")).arg(folder))?;
+        for (name, old, new) in corrections {
+            let path = folder.join("test").join(name);
+            let text = fs::read_to_string(&path)?;
+            ensure!(text.matches(old).count() == 1, "{name} does not have {old:?} once");
+            fs::write(path, text.replace(old, &new))?;
+        }
+        Ok(())
     })
 }
 

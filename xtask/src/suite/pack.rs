@@ -36,7 +36,7 @@ pub(super) fn pack(places: &Places, folder: &Path) -> Result<()> {
     fs::create_dir_all(&packed).with_context(|| format!("cannot create {packed:?}"))?;
 
     let (tree, tests) = mpich::gpu_programs(&cache)?;
-    let source = mpi4py::source(&cache)?;
+    let source = mpi4py::source_for_cupy(&cache)?;
     let lists = capture(Command::new("find").arg(&tree.folder).args(["-name", "testlist*"]))?;
     let mut files = vec![tree.folder.join(READY), source.join(READY), source.join("test")];
     files.extend(lists.lines().map(Into::into));
