@@ -119,7 +119,10 @@ fn judge_benchmarks(output: &str, success: bool) -> Result<String> {
     ensure!(success && output.contains("entering MPI_Finalize"), "it did not finish");
     let lines = output.lines().skip_while(|line| !line.contains("List of Benchmarks to run"));
     let heading = lines.skip(1).take_while(|line| !line.starts_with("#-"));
-    let names: Vec<_> = heading.filter_map(|line| Some(line.strip_prefix("# ")?.trim())).collect();
+    // A remark on a benchmark is indented.
+    let names =
+        heading.filter_map(|line| line.strip_prefix("# ")).filter(|it| !it.starts_with(' '));
+    let names: Vec<_> = names.map(str::trim).collect();
     ensure!(!names.is_empty(), "it announced no benchmark");
     for name in &names {
         ensure!(output.contains(&format!("# Benchmarking {name} ")), "{name} did not run");
@@ -135,7 +138,7 @@ mod tests {
     fn a_benchmark_that_is_announced_must_run() {
         let output = |run: &str| {
             format!(
-                "# List of Benchmarks to run:\n\n# Gather\n# Gatherv\n\n#---\n\
+                "# List of Benchmarks to run:\n\n# Gather\n#     A remark\n# Gatherv\n\n#---\n\
                  # Benchmarking Gatherv \n{run}# All processes entering MPI_Finalize\n"
             )
         };

@@ -101,6 +101,7 @@ fn source(cache: &Cache) -> Result<PathBuf> {
 /// A copy of the tests without the faults that only CuPy's arrays bring out.
 pub(super) fn source_for_cupy(cache: &Cache) -> Result<PathBuf> {
     const WAIT: &str = "\n    cupy.cuda.get_current_stream().synchronize()";
+    const REFILL: &str = "sbuf.flat[:] = array(v + 1, typecode, (ssize, n)).flat";
     let waiting = |line: &'static str| ("test_msgspec.py", line, format!("{line}{WAIT}"));
     let corrections = [
         // CuPy 14, like NumPy 2, refuses -1 for an unsigned type. The NumPy arrays are cast first.
@@ -114,6 +115,8 @@ pub(super) fn source_for_cupy(cache: &Cache) -> Result<PathBuf> {
         // Their callers clear the receive buffer asynchronously. All other tests wait for that.
         waiting("def Sendrecv(smsg, rmsg):"),
         waiting("def Alltoallv(smsg, rmsg):"),
+        // This fills the send buffer so. `as_raw` is what waits.
+        ("test_cco_ngh_buf.py", REFILL, format!("{REFILL}; sbuf.as_raw()")),
     ];
     cache.folder(&format!("mpi4py-{VERSION}-cupy"), |folder| {
         capture(Command::new("cp").arg("-r").arg(source(cache)?.join("test")).arg(folder))?;
