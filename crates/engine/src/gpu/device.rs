@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use weft_gpu::{Context, ContextId, CopyQueue, Direction, Kernels, Kind, Uuid};
 use weft_shm::{Board, GpuSeat};
 
+use super::favours::Favours;
 use super::gate::Keeper;
 use super::imports::Imports;
 use super::settle::Settling;
@@ -36,6 +37,7 @@ pub(crate) struct Gpu {
     pub staging: Staging,
     pub(super) imports: RefCell<Imports>,
     pub(super) keeper: Keeper,
+    pub(super) favours: Favours,
     pub(super) settling: Settling,
     /// Staging memory of this rank and others, by its start, with the address that kernels use.
     pins: RefCell<Vec<(usize, Option<usize>)>>,
@@ -77,6 +79,7 @@ impl Gpu {
             staging: Staging::new(settings.gpu_staging),
             imports: RefCell::default(),
             keeper: Keeper::new(settings.gpu_idle_test && context.can_test_idleness()),
+            favours: Favours::default(),
             settling: Settling::default(),
             pins: RefCell::default(),
             lingering: Cell::new(None),
@@ -128,6 +131,14 @@ impl Gpu {
     /// Records that this rank is the last to have run a kernel.
     pub(crate) fn hold(&self) {
         self.seat.inspect(|seat| seat.hold(self.rank));
+    }
+
+    /// Whether to launch for `author`. If not, that rank sees another holder and takes its work back.
+    pub(super) fn goes_on_holding_for(&self, author: Peer) -> bool {
+        if self.other_holder().is_none() && !self.favours.grant(author) {
+            self.seat.inspect(|seat| seat.hold(author));
+        }
+        self.other_holder().is_none()
     }
 
     pub(crate) fn has_kernels(&self) -> bool {

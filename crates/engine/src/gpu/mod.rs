@@ -2,6 +2,7 @@
 
 mod device;
 mod exports;
+mod favours;
 mod gate;
 mod imports;
 mod settle;
@@ -96,7 +97,10 @@ impl Gpus {
         if self.take_turns()
             && self.last_in_mpi.get().is_none_or(|last| last.elapsed() > LONG_ABSENCE)
         {
-            self.all.borrow().iter().for_each(|gpu| gpu.hold());
+            for gpu in self.all.borrow().iter() {
+                gpu.hold();
+                gpu.favours.forget();
+            }
         }
     }
 

@@ -75,6 +75,7 @@ impl Core {
             None | Some(Err(Failure::Unavailable(_))) => {}
             Some(result) => return result,
         }
+        gpu.favours.forget();
         let work = work.try_map(|end| match *end {
             End::Own(buffer) => Ok(buffer.clone()),
             End::Far(remote) => self.import(gpu, remote),
@@ -135,15 +136,14 @@ impl Core {
     ) {
         let claims = self.node.link(author).segment().claims();
         self.tasks.until(|| self.attending.get() || !claims.is_open(claim)).await;
-        if !claims.take(claim) {
+        let gpu = self.gpus.with_kernels_on(device);
+        let is_willing = || gpu.as_ref().is_none_or(|gpu| gpu.goes_on_holding_for(author));
+        if !(claims.is_open(claim) && is_willing() && claims.take(claim)) {
             return;
         }
         self.gpus.guests.update(|count| count + 1);
         let result = async {
-            let gpu = self
-                .gpus
-                .with_kernels_on(device)
-                .ok_or_else(|| Failure::unavailable("it has no kernels"))?;
+            let gpu = gpu.ok_or_else(|| Failure::unavailable("it has no kernels"))?;
             Ok(self.execute(&gpu, &work.try_map(|remote| self.import(&gpu, remote))?).await?)
         };
         self.post(author, reply, &Note::Reply(result.await));
