@@ -5,7 +5,7 @@
 use std::cell::RefCell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Weak, mpsc};
+use std::sync::{Arc, Weak};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -74,17 +74,12 @@ impl Tally {
             Tally::Near(ref region) => return Some(apply(region, change)),
             Tally::Far { keeper, key } => (keeper, key),
         };
-        let (tell, answer) = mpsc::sync_channel(1);
-        engine.wait(engine.submit(move |core| {
-            let mailbox = core.mail.open();
-            core.notify(keeper, &Notice::Count { key, change, reply: mailbox.address() });
-            core.start(async move {
-                let Note::Counted(before) = mailbox.next(&core.tasks).await else {
-                    core.fail_over_nonsense(keeper)
-                };
-                tell.send(before).expect("the caller waits");
-            })
-        }));
-        answer.try_recv().expect("the task has ended")
+        engine.perform(async move |core| {
+            let answer = core.inquire(keeper, |reply| Notice::Count { key, change, reply });
+            match answer.next(&core.tasks).await {
+                Note::Counted(before) => before,
+                _ => core.fail_over_nonsense(keeper),
+            }
+        })
     }
 }

@@ -1,16 +1,22 @@
 //! The start and the end of this process's part in the job.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
 use parking_lot::Mutex;
 
 use super::{Confined, Engine, Relay, Service};
 use crate::core::Core;
 use crate::error::Result;
-use crate::node::{Launcher, Node, all_are_near, node_of};
+use crate::node::{Launcher, Node, all_are_near, node_of, record_nodes};
 use crate::settings::{self, Checking};
-use crate::{Collective, Hold, Identity, Peer, Spawn, Team, calls, findings};
+use crate::{Blocks, Buffer, Call, Collective, Hold, Identity, Peer, Spawn, Team, calls, findings};
 
 /// The context of the barriers at the end. No communicator gets as far as this.
 const FAREWELL: u64 = (1 << 63) - 1;
+/// Likewise, that in which the ranks tell each other their nodes.
+const ROLL_CALL: u64 = (1 << 63) - 4;
 
 impl Engine {
     /// Joins the job, and returns when every rank has. A process does this once.
@@ -53,6 +59,28 @@ impl Engine {
         Ok(engine)
     }
 
+    /// In a job that spans nodes, learns every rank's. A rank that cannot be reached shows here.
+    fn call_roll(&'static self) -> Result<()> {
+        let own = self.open_network()?.node;
+        let (mut nodes, everyone) = (vec![own; self.size()], self.whole_job(ROLL_CALL));
+        // SAFETY: the table outlives the collective.
+        let table = unsafe { Buffer::host(nodes.as_mut_ptr().cast(), size_of_val(&nodes[..])) };
+        let gather = Collective::Allgather { input: None, outputs: Blocks::Even(table) };
+        let (turn, call) = (everyone.next_turn(), Call::new(gather, &everyone));
+        self.wait(self.submit(move |core| core.collective(everyone, turn, call))).into_result()?;
+        // SAFETY: this only reads a number.
+        let cores = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
+        self.crowded.fetch_or(record_nodes(nodes, own) > cores as usize, Relaxed);
+        Ok(())
+    }
+
+    fn whole_job(&self, context: u64) -> Arc<Team> {
+        let (peers, all) = ((0..self.size() as Peer).collect(), 0..self.size());
+        let everyone = Team::new(context, self.rank() as usize, peers, all);
+        everyone.set_name("the whole job".to_owned());
+        everyone
+    }
+
     /// Whether the settings call for anything to be done before each buffer is used.
     pub fn needs_precautions(&self) -> bool {
         self.is_checking || settings::get().is_ok_and(|settings| settings.gpu_sync)
@@ -60,9 +88,7 @@ impl Engine {
 
     /// Waits until every rank of the job has come to do the same.
     pub fn rally(&self) -> Result<()> {
-        let (peers, all) = ((0..self.size() as Peer).collect(), 0..self.size());
-        let everyone = Team::new(FAREWELL, self.rank() as usize, peers, all);
-        everyone.set_name("the whole job".to_owned());
+        let everyone = self.whole_job(FAREWELL);
         let barrier = self.collective(&everyone, everyone.next_turn(), Collective::Barrier);
         self.wait(barrier).into_result().map(drop)
     }
@@ -92,6 +118,21 @@ impl Engine {
             eprint!("{text}");
         }
         self.launcher.finalize()
+    }
+
+    /// Tells the processes on other nodes whether this one may exit.
+    fn set_finished_afar(&self, finished: bool) {
+        self.ask(move |core| core.node.network().inspect(|it| it.set_finished(finished)).is_some());
+    }
+
+    /// Waits until they have all that this one has sent.
+    fn flush_network(&self) {
+        let began = Instant::now();
+        self.poll_until(|| {
+            self.ask(move |core| {
+                core.node.network().is_none_or(|it| it.is_flushed(&core.node, began.elapsed()))
+            })
+        });
     }
 
     /// Undoes [`Engine::withdraw`] and [`Engine::finish`], whatever the other ranks do.

@@ -10,9 +10,8 @@ use std::sync::{Once, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::{Engine, Locked};
+use crate::Identity;
 use crate::error::{Error, ErrorKind, Result};
-use crate::node::record_nodes;
-use crate::{Blocks, Buffer, Collective, Identity, Team};
 
 /// The time between two looks grows from the first of these to the second while nothing comes.
 const LOOKS: (Duration, Duration) = (Duration::from_micros(100), Duration::from_millis(4));
@@ -20,8 +19,6 @@ const LOOKS: (Duration, Duration) = (Duration::from_micros(100), Duration::from_
 const LOCK_PATIENCE: Duration = Duration::from_millis(50);
 /// A thread that exits may be inside MPI itself, and hold the lock.
 const EXIT_PATIENCE: Duration = Duration::from_millis(200);
-/// The context in which the ranks tell each other their nodes. No communicator gets as far as this.
-const ROLL_CALL: u64 = (1 << 63) - 4;
 
 /// The engine, and the process that it belongs to, which a forked child is not.
 static OWNER: OnceLock<(&Engine, u32)> = OnceLock::new();
@@ -62,42 +59,6 @@ impl Engine {
         let failure =
             |error| Error::new(ErrorKind::Launch, format!("cannot start a thread: {error}"));
         started.map_err(failure).map(|()| identity)
-    }
-
-    /// In a job that spans nodes, learns every rank's. A rank that cannot be reached shows here.
-    pub(super) fn call_roll(&'static self) -> Result<()> {
-        let (own, size) = (self.open_network()?.node, self.size());
-        let mut nodes = vec![own; size];
-        let everyone =
-            Team::new(ROLL_CALL, self.rank() as usize, (0..size as u32).collect(), 0..size);
-        everyone.set_name("the whole job".to_owned());
-        // SAFETY: the table outlives the collective.
-        let table = unsafe { Buffer::host(nodes.as_mut_ptr().cast(), size_of_val(&nodes[..])) };
-        let gather = Collective::Allgather { input: None, outputs: Blocks::Even(table) };
-        self.wait(self.submit(move |core| {
-            let call = crate::Call::new(gather, &everyone);
-            core.collective(everyone.clone(), everyone.next_turn(), call)
-        }))
-        .into_result()?;
-        // SAFETY: this only reads a number.
-        let cores = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
-        self.crowded.fetch_or(record_nodes(nodes, own) > cores as usize, Relaxed);
-        Ok(())
-    }
-
-    /// Tells the processes on other nodes whether this one may exit.
-    pub(super) fn set_finished_afar(&self, finished: bool) {
-        self.ask(move |core| core.node.network().inspect(|it| it.set_finished(finished)).is_some());
-    }
-
-    /// Waits until they have all that this one has sent.
-    pub(super) fn flush_network(&self) {
-        let began = Instant::now();
-        self.poll_until(|| {
-            self.ask(move |core| {
-                core.node.network().is_none_or(|it| it.is_flushed(&core.node, began.elapsed()))
-            })
-        });
     }
 
     fn keep_lookout(&self) {

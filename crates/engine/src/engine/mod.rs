@@ -212,6 +212,16 @@ impl Engine {
         request
     }
 
+    /// Runs `task` to its end.
+    pub(crate) fn perform<T: Send + 'static>(
+        &self,
+        task: impl AsyncFnOnce(&'static Core) -> T + Send + 'static,
+    ) -> T {
+        let (tell, result) = mpsc::sync_channel(1);
+        self.wait(self.submit(|core| core.start(async move { drop(tell.send(task(core).await)) })));
+        result.try_recv().expect("the task has ended")
+    }
+
     /// Runs `operation` under the lock, now or as soon as that is allowed.
     pub(crate) fn tell(&self, operation: impl FnOnce(&'static Core) + Send + 'static) {
         if weft_gpu::in_callback() { self.hand_over(operation) } else { self.visit(operation) }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use weft_fabric::{Access, Registration};
 
 use super::fetch::{DEPTH, host_part};
-use super::route::{Route, choose_afar};
+use super::route::{FarRoute, choose_afar};
 use super::wire::{Note, Offer, Source, Staged};
 use crate::Buffer;
 use crate::core::Core;
@@ -45,14 +45,11 @@ impl Core {
         if source.is_some() && len >= ANNOUNCED_FROM {
             self.post(far.peer, offer.mailbox, &Note::Reading);
         }
-        let registration = self.register(far.network(), buffer, Access::Filled).await;
-        let registration = registration.inspect_err(|reason| self.report.explain(reason)).ok();
+        let registration = self.register(far.network(), buffer, Access::Filled);
         let mut closed = Vec::new();
         loop {
             let route = choose_afar([source.is_some(), registration.is_some()], &closed);
-            let Route::Network { stages_source, stages_target } = route else {
-                unreachable!("another node is reached by the network");
-            };
+            let FarRoute { stages_source, stages_target } = route;
             let source = source.filter(|_| !stages_source);
             let target =
                 Target { buffer, registration: registration.as_ref().filter(|_| !stages_target) };

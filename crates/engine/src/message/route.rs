@@ -13,8 +13,13 @@ pub(super) enum Route {
     GpuStaged,
     /// In parts through the sender's shared host memory. This always works.
     HostStaged,
-    /// The receiver reads from another node. Staging at both ends always works.
-    Network { stages_source: bool, stages_target: bool },
+}
+
+/// The same between nodes, where the receiver reads. Staging at both ends always works.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct FarRoute {
+    pub stages_source: bool,
+    pub stages_target: bool,
 }
 
 /// One end's memory.
@@ -88,9 +93,9 @@ pub(super) fn choose(facts: Facts, closed: &[Route]) -> (Route, Option<&'static 
 }
 
 /// The same between nodes, from whether the adapters can reach the source and the target.
-pub(super) fn choose_afar([source, target]: [bool; 2], closed: &[Route]) -> Route {
-    let fastest = Route::Network { stages_source: !source, stages_target: !target };
-    let surest = Route::Network { stages_source: true, stages_target: true };
+pub(super) fn choose_afar([source, target]: [bool; 2], closed: &[FarRoute]) -> FarRoute {
+    let fastest = FarRoute { stages_source: !source, stages_target: !target };
+    let surest = FarRoute { stages_source: true, stages_target: true };
     if closed.contains(&fastest) { surest } else { fastest }
 }
 
@@ -141,7 +146,7 @@ mod tests {
 
     #[test]
     fn the_network_stages_at_the_end_that_needs_it_and_at_both_after_a_failure() {
-        let route = |stages_source, stages_target| Route::Network { stages_source, stages_target };
+        let route = |stages_source, stages_target| FarRoute { stages_source, stages_target };
         assert_eq!(choose_afar([true, true], &[]), route(false, false));
         assert_eq!(choose_afar([false, true], &[]), route(true, false));
         assert_eq!(choose_afar([true, false], &[route(false, true)]), route(true, true));

@@ -203,8 +203,7 @@ impl Core {
             self.receiving.own_offers.borrow_mut().insert(mailbox, buffer.clone());
         } else if let Some(far) = self.node.link(to).as_far() {
             if !buffer.is_empty() {
-                let registered = self.register(far.network(), buffer, Access::Offered).await;
-                *registration = registered.inspect_err(|reason| self.report.explain(reason)).ok();
+                *registration = self.register(far.network(), buffer, Access::Offered);
             }
             return Ok(registration
                 .as_ref()

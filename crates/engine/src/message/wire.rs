@@ -13,7 +13,7 @@ use crate::error::{Error, Failure};
 use crate::gpu::{Remote, Work};
 use crate::network::Lent;
 use crate::tally::Change;
-use crate::task::Address;
+use crate::task::{Address, Mailbox};
 
 /// A frame whose head is an envelope, and whose body is the payload.
 pub(super) const EAGER: u16 = 0;
@@ -162,6 +162,17 @@ impl Core {
     pub(crate) fn notify(&'static self, peer: Peer, notice: &Notice) {
         let is_aside = matches!(notice, Notice::Claim(_) | Notice::Read { .. });
         self.push_control(peer, if is_aside { ASIDE } else { NOTICE }, 0, encode(notice));
+    }
+
+    /// Sends a notice that names a new mailbox, which gets the answer.
+    pub(crate) fn inquire(
+        &'static self,
+        peer: Peer,
+        notice: impl FnOnce(Address) -> Notice,
+    ) -> Mailbox<'static, Note> {
+        let mailbox = self.mail.open();
+        self.notify(peer, &notice(mailbox.address()));
+        mailbox
     }
 
     /// Nothing relies on the order of control frames, so they do not wait behind messages.

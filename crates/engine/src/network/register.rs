@@ -24,9 +24,20 @@ pub(super) fn wishes(local_rank: usize, settings: &Settings) -> Wishes {
 }
 
 impl Core {
-    /// Registers a settled buffer, or says why it has to be staged.
-    pub(crate) async fn register(
-        &'static self,
+    /// Registers a settled buffer, or tells the report why it has to be staged.
+    pub(crate) fn register(
+        &self,
+        network: &Network,
+        buffer: &Buffer,
+        access: Access,
+    ) -> Option<Registration> {
+        self.try_to_register(network, buffer, access)
+            .inspect_err(|why| self.report.explain(why))
+            .ok()
+    }
+
+    fn try_to_register(
+        &self,
         network: &Network,
         buffer: &Buffer,
         access: Access,

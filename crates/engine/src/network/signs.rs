@@ -1,7 +1,5 @@
 //! Reads a [`Sign`] on the other nodes that this process has to do with, through a process on each.
 
-use std::sync::mpsc;
-
 use rustc_hash::FxHashSet;
 use weft_shm::Sign;
 
@@ -15,11 +13,8 @@ impl Engine {
     /// The text of the sign that has a name, on the first node of this job or a connected one that has it.
     pub fn read_sign_afar(&self, name: &str) -> Option<String> {
         (!all_are_near()).then_some(())?;
-        let (name, (tell, answer)) = (name.to_owned(), mpsc::sync_channel(1));
-        self.wait(self.submit(move |core| {
-            core.start(async move { drop(tell.send(core.read_sign_afar(name).await)) })
-        }));
-        answer.try_recv().expect("the task has ended")
+        let name = name.to_owned();
+        self.perform(async move |core| core.read_sign_afar(name).await)
     }
 }
 
@@ -30,8 +25,7 @@ impl Core {
             if asked.contains(&node_of(peer)) || self.node.link(peer).is_finished() {
                 continue;
             }
-            let mailbox = self.mail.open();
-            self.notify(peer, &Notice::Read { sign: name.clone(), reply: mailbox.address() });
+            let mailbox = self.inquire(peer, |reply| Notice::Read { sign: name.clone(), reply });
             // If it has exited unnoticed, the next process on its node is asked.
             if self.tasks.within(GRACE, || mailbox.has_letter()).await {
                 asked.insert(node_of(peer));

@@ -40,12 +40,9 @@ impl Window {
     fn ask_keeper(&self, engine: &Engine, rank: usize, [exclusive, takes]: [bool; 2]) -> Request {
         let (peer, context) = (self.peers[rank], self.context);
         engine.submit(move |core| {
-            let mailbox = core.mail.open();
-            core.notify(
-                peer,
-                &Notice::Lock { context, exclusive, takes, reply: mailbox.address() },
-            );
-            core.start(async move { drop(mailbox.next(&core.tasks).await) })
+            let answer =
+                core.inquire(peer, |reply| Notice::Lock { context, exclusive, takes, reply });
+            core.start(async move { drop(answer.next(&core.tasks).await) })
         })
     }
 }
