@@ -7,8 +7,8 @@ use crate::collective::Plans;
 use crate::engine::{Errands, is_exiting};
 use crate::gpu::Gpus;
 use crate::insight::Agreements;
-use crate::message::Receiving;
 use crate::message::wire::Note;
+use crate::message::{DEPOSIT_ROOM, Receiving};
 use crate::network::Network;
 use crate::node::{Inbound, Node};
 use crate::report::Report;
@@ -33,6 +33,8 @@ pub(crate) struct Core {
     pub gpus: Gpus,
     /// Staging memory that holds parts of messages until their receivers have taken them.
     pub transit: Arena,
+    /// The same for whole messages that nobody has asked for yet.
+    pub deposits: Arena,
     /// Staging memory for this rank's own copies to and from the GPU, which wait for no other rank.
     pub bounce: Arena,
     pub scratch: ScratchPool,
@@ -60,7 +62,8 @@ impl Core {
             tasks: Tasks::default(),
             mail: Mail::default(),
             gpus: Gpus::default(),
-            transit: Arena::of(staging.start..middle),
+            transit: Arena::of(staging.start..middle - DEPOSIT_ROOM),
+            deposits: Arena::of(middle - DEPOSIT_ROOM..middle),
             bounce: Arena::of(middle..staging.end),
             scratch: ScratchPool::default(),
             plans: Plans::default(),

@@ -190,5 +190,35 @@ static void generalised_requests(void) {
     CHECK_EQ(frees, 12);
 }
 
+/* More of them than a sender has room to stage unasked, received last first, and one of them cut short. */
+static void strided_messages_wait_for_their_receives(void) {
+    enum { MESSAGES = 24, WORDS = 25000 };
+    static int out[MESSAGES][2 * WORDS], in[WORDS];
+    MPI_Request requests[MESSAGES];
+    MPI_Datatype even;
+    MPI_Comm comm;
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    MPI_Type_vector(WORDS, 1, 2, MPI_INT, &even);
+    MPI_Type_commit(&even);
+    for (int round = 0; round < 2; round++) {
+        for (int tag = 0; tag < MESSAGES; tag++) {
+            for (int i = 0; i < 2 * WORDS; i++) out[tag][i] = i + 7 * tag + 1000 * round + rank;
+            MPI_Isend(out[tag], 1, even, right, tag, comm, &requests[tag]);
+        }
+        for (int tag = MESSAGES - 1; tag >= 0; tag--) {
+            int room = tag == 1 ? WORDS / 3 : WORDS, class;
+            for (int i = 0; i < WORDS; i++) in[i] = -1;
+            MPI_Error_class(MPI_Recv(in, room, MPI_INT, left, tag, comm, MPI_STATUS_IGNORE), &class);
+            CHECK_EQ(class, room < WORDS ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+            for (int i = 0; i < WORDS; i++) CHECK_EQ(in[i], i < room ? 2 * i + 7 * tag + 1000 * round + left : -1);
+        }
+        CHECK_EQ(MPI_Waitall(MESSAGES, requests, MPI_STATUSES_IGNORE), MPI_SUCCESS);
+    }
+    MPI_Type_free(&even);
+    MPI_Comm_free(&comm);
+}
+
 MAIN(every_mode, buffered_send_needs_no_receiver, synchronous_send_waits_for_its_match, matched_probes,
-     null_process, exchanges, completion_calls, freed_send_still_arrives, generalised_requests)
+     null_process, exchanges, completion_calls, freed_send_still_arrives, generalised_requests,
+     strided_messages_wait_for_their_receives)

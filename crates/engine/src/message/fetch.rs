@@ -71,6 +71,9 @@ impl Core {
                 (Route::GpuStaged, ..) => {
                     (Counter::GpuStaged, self.staged(peer, offer, target, gpu.as_ref()).await)
                 }
+                (_, &Source::Deposited(offset), _) => {
+                    (Counter::HostStaged, self.collect(peer, offset, target).await)
+                }
                 _ => (Counter::HostStaged, self.staged(peer, offer, target, None).await),
             };
             match attempt {
@@ -97,6 +100,7 @@ impl Core {
             len: target.len(),
             source: match offer.source {
                 Source::HostBlock(_) => Memory::HostBlock,
+                Source::Deposited(_) => Memory::Host,
                 // A short one may be on a GPU too.
                 Source::Elsewhere if target.len() > EAGER_LIMIT => Memory::Host,
                 _ => Memory::Other,

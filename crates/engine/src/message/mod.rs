@@ -4,6 +4,7 @@
 //! picks a route and drives the transfer, and the sender does what it is asked to.
 
 mod afar;
+mod deposit;
 mod fetch;
 mod lists;
 mod matcher;
@@ -16,6 +17,7 @@ mod unmatched;
 pub(crate) mod vet;
 pub(crate) mod wire;
 
+pub(crate) use self::deposit::DEPOSIT_ROOM;
 pub use self::receive::Message;
 pub(crate) use self::receive::Receiving;
 pub(crate) use self::unmatched::Unmatched;

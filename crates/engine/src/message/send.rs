@@ -90,7 +90,8 @@ impl Core {
     async fn send_offer(&'static self, send: Outgoing) -> Outcome {
         let Outgoing { buffer, to, envelope, place, mailbox } = send;
         let (address, mut registration) = (mailbox.address(), None);
-        let source = self.describe_source(&buffer, (to, address), &mut registration).await;
+        let mut source = self.describe_source(&buffer, (to, address), &mut registration).await;
+        let deposit = source.as_mut().ok().and_then(|it| self.room_to_deposit(&buffer, to, it));
         let offer = match source
             .map(|source| encode(&Offer { len: buffer.len(), mailbox: address, source }))
         {
@@ -98,6 +99,7 @@ impl Core {
             Err(error) => return self.send_failure(place, envelope, error).await.into(),
         };
         self.offer(place, envelope, &buffer, &offer).await;
+        deposit.iter().for_each(|room| room.fill(&buffer));
         self.serve(&buffer, to, envelope, mailbox).await
     }
 

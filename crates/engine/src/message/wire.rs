@@ -48,6 +48,8 @@ pub(super) struct Offer {
 pub(super) enum Source {
     /// In one block of host memory, at this address.
     HostBlock(usize),
+    /// At this offset of the staging memory in its sender's segment, or on its way there.
+    Deposited(usize),
     /// In one allocation on a GPU.
     Gpu { device: Uuid, has_kernels: bool, exported: Option<Remote> },
     /// In one block that is open to the network.

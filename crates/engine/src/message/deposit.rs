@@ -1,0 +1,97 @@
+//! Host messages that their sender copies to shared memory unasked, right behind the offer.
+//!
+//! A receiver that is waiting copies them out while the rest still comes, with no word said between.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use weft_layout::streaming_pays;
+
+use super::EAGER_LIMIT;
+use super::wire::Source;
+use crate::arena::Lease;
+use crate::core::Core;
+use crate::error::Failure;
+use crate::task::pieces;
+use crate::{Buffer, Peer};
+
+/// A deposit stays until it is received, so deposits have staging memory that nothing else waits for.
+pub(crate) const DEPOSIT_ROOM: usize = 1 << 20;
+/// Beyond this, a message's trips to ask for its parts no longer matter.
+const LONGEST: usize = 256 << 10;
+/// Before the payload, in cache lines of its own, lies the count of its bytes that are there.
+const HEADER: usize = 256;
+/// The count moves in steps of this many bytes.
+const STEP: usize = 8 << 10;
+
+/// Room for one message.
+pub(super) struct Deposit<'a>(Lease<'a>);
+
+/// The count and the payload of a deposit at `start`.
+///
+/// # Safety
+/// One of at least `len` bytes lies there for as long as they are used.
+unsafe fn parts<'a>(start: usize, len: usize) -> (&'a AtomicUsize, Buffer) {
+    // SAFETY: the caller's promise. A lease is aligned, and both sides use the count only atomically.
+    unsafe { (AtomicUsize::from_ptr(start as _), Buffer::host((start + HEADER) as _, len)) }
+}
+
+impl Deposit<'_> {
+    /// `buffer` is the one that the room was taken for.
+    pub(super) fn fill(&self, buffer: &Buffer) {
+        // SAFETY: the lease has room for that buffer.
+        let (count, payload) = unsafe { parts(self.0.address(), buffer.len()) };
+        let streams = streaming_pays();
+        // Streamed stores are fenced at each step, which takes a trip to memory.
+        for part in pieces(buffer.len(), if streams { 4 * STEP } else { STEP }) {
+            let (from, to) = (buffer.window(part.clone()), payload.window(part.clone()));
+            if streams {
+                from.stream_to(&to)
+            } else {
+                from.copy_to(&to)
+            }
+            count.store(part.end, Release);
+        }
+    }
+}
+
+impl Core {
+    /// Takes room for `buffer` and makes that its `source`, if `to` would have to ask for each part.
+    pub(super) fn room_to_deposit(
+        &self,
+        buffer: &Buffer,
+        to: Peer,
+        source: &mut Source,
+    ) -> Option<Deposit<'_>> {
+        let is_near = to != self.node.rank && self.node.link(to).as_far().is_none();
+        let is_suited = buffer.is_host() && (EAGER_LIMIT + 1..=LONGEST).contains(&buffer.len());
+        (is_near && is_suited && matches!(source, Source::Elsewhere)).then_some(())?;
+        let lease = self.deposits.lease(HEADER + buffer.len())?;
+        // SAFETY: the lease was taken just now. The offer's frame releases this store.
+        unsafe { parts(lease.address(), 0) }.0.store(0, Relaxed);
+        *source = Source::Deposited(lease.address() - self.node.segment.staging().start);
+        Some(Deposit(lease))
+    }
+
+    /// Fills `target` from the deposit at `offset` in `peer`'s staging memory.
+    pub(super) async fn collect(
+        &'static self,
+        peer: Peer,
+        offset: usize,
+        target: &Buffer,
+    ) -> Result<(), Failure> {
+        let (start, len) = (self.node.link(peer).segment().staging().start + offset, target.len());
+        // SAFETY: a segment stays mapped, and the sender keeps its lease until it hears of the end.
+        let (count, payload) = unsafe { parts(start, len) };
+        let mut done = 0;
+        while done < len {
+            // A copy to the GPU costs too much to be made in steps.
+            let least = if target.is_host() { done + 1 } else { len };
+            let arrived = || Some(count.load(Acquire).min(len)).filter(|&end| end >= least);
+            let part = done..self.tasks.poll_for(arrived).await;
+            done = part.end;
+            self.copy(&payload.window(part.clone()), &target.window(part)).await?;
+        }
+        Ok(())
+    }
+}
