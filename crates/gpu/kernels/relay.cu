@@ -10,10 +10,10 @@ struct Mirroring {
   u64 skip;     // how many of those belong to earlier parts of the buffer
 };
 
-// The five stages run in this order, each over the next of `moves` or of `flags`.
+// The seven stages run in this order, each over the next of `moves` or of `flags`.
 struct Relay {
   u64 lifeline;
-  u32 fills, signals, awaits, drains, resets, fences_resets;
+  u32 fills, signals, awaits, drains, resets, later_fills, later_signals, fences_resets;
   u64 flags[40];
   Mirroring moves[12];
 };
@@ -73,15 +73,19 @@ DEVICE void await_flag(u64 flag, u64 lifeline) {
   }
 }
 
-KERNEL void weft_relay(const Relay relay) {
-  const u32 awaits = relay.signals, resets = awaits + relay.awaits, end = resets + relay.resets;
-  move_all<true>(relay, 0, relay.fills);
+DEVICE void signal_all(const Relay& relay, u32 first, u32 count) {
   sync_block();
-  for (u32 i = thread_index(); i < awaits; i += thread_count()) {
+  for (u32 i = first + thread_index(); i < first + count; i += thread_count()) {
     fence_system();
     store_flag(relay.flags[i], 1);
   }
   sync_block();
+}
+
+KERNEL void weft_relay(const Relay relay) {
+  const u32 awaits = relay.signals, resets = awaits + relay.awaits, end = resets + relay.resets;
+  move_all<true>(relay, 0, relay.fills);
+  signal_all(relay, 0, relay.signals);
   for (u32 i = awaits + thread_index(); i < resets; i += thread_count())
     await_flag(relay.flags[i], relay.lifeline);
   sync_block();
@@ -91,4 +95,7 @@ KERNEL void weft_relay(const Relay relay) {
     if (relay.fences_resets) fence_device();
     store_flag(relay.flags[i], 0);
   }
+  if (!relay.later_signals) return;
+  move_all<true>(relay, relay.fills + relay.drains, relay.later_fills);
+  signal_all(relay, end, relay.later_signals);
 }

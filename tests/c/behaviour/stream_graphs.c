@@ -160,6 +160,28 @@ static void many_starts(void) {
     if (cuda.standin_calls) CHECK(cuda.standin_calls("cuLaunchKernel") < STARTS / 2);
 }
 
+/* Each receive's data is sent on by the start that shares its wait's launch. */
+static void start_after_wait(void) {
+    enum { HOPS = 7 };
+    Queue q = queue_new();
+    Memory words[HOPS + 1];
+    for (int i = 0; i <= HOPS; i++) words[i] = patterned(DEVICE, 1024, 99);
+    MPI_Request requests[2];
+    begin_capture(q.cuda);
+    for (int i = 0; i < HOPS; i++) {
+        MPIX_Isend_enqueue(words[i].at, 1024, MPI_BYTE, next, 0, q.comm, &requests[0]);
+        MPIX_Irecv_enqueue(words[i + 1].at, 1024, MPI_BYTE, previous, 0, q.comm, &requests[1]);
+        MPIX_Waitall_enqueue(2, requests, MPI_STATUSES_IGNORE);
+    }
+    CUgraph graph = end_capture(q.cuda);
+    for (int replay = 0; replay < 3; replay++) {
+        pattern_launch(words[0], 10 * replay + rank, q.cuda);
+        CU(cuGraphLaunch(graph, q.cuda));
+        CU(cuStreamSynchronize(q.cuda));
+        for (int i = 0; i <= HOPS; i++) CHECK_PATTERN(words[i], 10 * replay + (rank + i * (ranks - 1)) % ranks);
+    }
+}
+
 /* Freeing a stream, with pinned memory to spare, does not disturb another's capture. Nor does making one. */
 static void beside_capture(void) {
     Queue kept = queue_new(), freed = queue_new();
@@ -187,7 +209,8 @@ static void forgotten_wait(void) {
 }
 
 int main(int argc, char **argv) {
-    const Scenario scenarios[] = {{"matches-anew", matches_anew},   {"uneven", uneven},
+    const Scenario scenarios[] = {{"start-after-wait", start_after_wait},
+                                  {"matches-anew", matches_anew},   {"uneven", uneven},
                                   {"order-kept", order_kept},       {"keeps-objects", keeps_objects},
                                   {"released", released},           {"allocates", allocates},
                                   {"many-starts", many_starts},     {"beside-capture", beside_capture},

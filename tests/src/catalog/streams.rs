@@ -91,6 +91,8 @@ fn graphs() -> Vec<Case> {
         graph(2, "allocates"),
         graph(2, "beside-capture"),
         renamed(graph(2, "many-starts"), "mps").with(MPS),
+        graph(3, "start-after-wait"),
+        renamed(graph(3, "start-after-wait"), "mps").with(MPS),
         graph(2, "many-starts").on(Driver::Real),
         renamed(graph(2, "forgotten-wait"), "errors").fails_with("no MPIX_Wait_enqueue"),
     ];

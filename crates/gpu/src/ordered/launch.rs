@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::kernels::Side;
 
+const STAGES: usize = 7;
 const FLAGS: usize = 40;
 const MOVES: usize = 12;
 
@@ -32,6 +33,8 @@ pub(super) enum Stage {
     Await,
     Drain,
     Reset,
+    LaterFill,
+    LaterSignal,
 }
 
 #[repr(C)]
@@ -39,7 +42,7 @@ pub(super) enum Stage {
 pub(super) struct Launch {
     lifeline: u64,
     /// How many items each stage has.
-    counts: [u32; 5],
+    counts: [u32; STAGES],
     /// Whether the host takes a reset as the sign that the drains are visible everywhere.
     fences_resets: u32,
     flags: [u64; FLAGS],
@@ -51,7 +54,7 @@ impl Launch {
         let (flags, moves) = ([0; FLAGS], [Mirroring::zeroed(); MOVES]);
         Launch {
             lifeline: lifeline as u64,
-            counts: [0; 5],
+            counts: [0; STAGES],
             fences_resets: fences_resets.into(),
             flags,
             moves,
@@ -59,16 +62,19 @@ impl Launch {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.counts == [0; 5]
+        self.counts == [0; STAGES]
     }
 
     pub(super) fn clear(&mut self) {
-        self.counts = [0; 5];
+        self.counts = [0; STAGES];
     }
 
-    /// Whether it waits for nothing, so that more fills and signals can join it.
-    pub(super) fn only_starts(&self) -> bool {
-        self.count(&[Stage::Await, Stage::Drain, Stage::Reset]) == 0
+    /// The stages in which more fills and signals can join it.
+    pub(super) fn starting_stages(&self) -> (Stage, Stage) {
+        match self.count(&[Stage::Await, Stage::Drain, Stage::Reset]) {
+            0 => (Stage::Fill, Stage::Signal),
+            _ => (Stage::LaterFill, Stage::LaterSignal),
+        }
     }
 
     fn count(&self, stages: &[Stage]) -> usize {
@@ -77,7 +83,7 @@ impl Launch {
 
     /// Adds a flag, unless there is no room. Stages must come in their order.
     pub(super) fn add_flag(&mut self, stage: Stage, address: usize) -> Option<()> {
-        let used = self.count(&[Stage::Signal, Stage::Await, Stage::Reset]);
+        let used = self.count(&[Stage::Signal, Stage::Await, Stage::Reset, Stage::LaterSignal]);
         *self.flags.get_mut(used)? = address as u64;
         self.counts[stage as usize] += 1;
         Some(())
@@ -85,7 +91,7 @@ impl Launch {
 
     /// The same for a move.
     pub(super) fn add_move(&mut self, stage: Stage, mirroring: &Mirroring) -> Option<()> {
-        let used = self.count(&[Stage::Fill, Stage::Drain]);
+        let used = self.count(&[Stage::Fill, Stage::Drain, Stage::LaterFill]);
         *self.moves.get_mut(used)? = *mirroring;
         self.counts[stage as usize] += 1;
         Some(())

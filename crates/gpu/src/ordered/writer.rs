@@ -58,7 +58,7 @@ pub struct Orders<'a> {
     pub drains: Vec<&'a Move>,
 }
 
-/// The last node of a graph that is being captured, if that is a launch which only starts operations.
+/// The last node of a graph that is being captured, if that is a launch of one block.
 pub struct Tail {
     node: usize,
     launch: Launch,
@@ -144,20 +144,21 @@ impl<'a> Writer<'a> {
     /// The buffers, mirrors and flags stay valid for as long as the stream, or its graph, can come to them.
     pub unsafe fn write(mut self, orders: &Orders, tail: &mut Option<Tail>) -> Result<(), Error> {
         *tail = tail.take().and_then(|tail| self.join(orders, tail));
-        if tail.is_some() {
+        if tail.is_some() && orders.awaits.is_empty() {
             return Ok(());
         }
         // SAFETY: the caller's promise is all that these need.
         unsafe {
-            orders.fills.iter().try_for_each(|fill| self.transfer(Stage::Fill, fill))?;
-            orders.signals.iter().try_for_each(|flags| self.set(Stage::Signal, flags.reached()))?;
+            if tail.take().is_none() {
+                orders.fills.iter().try_for_each(|fill| self.transfer(Stage::Fill, fill))?;
+                let signal = |flags: &&Flags| self.set(Stage::Signal, flags.reached());
+                orders.signals.iter().try_for_each(signal)?;
+            }
             orders.awaits.iter().try_for_each(|flags| self.wait(flags.released()))?;
             orders.drains.iter().try_for_each(|drain| self.transfer(Stage::Drain, drain))?;
             orders.awaits.iter().try_for_each(|flags| self.set(Stage::Reset, flags.released()))?;
         }
-        let may_be_joined =
-            self.capture.is_some() && !self.launch.is_empty() && self.launch.only_starts();
-        let launch = may_be_joined.then_some(self.launch);
+        let launch = (self.capture.is_some() && !self.launch.is_empty()).then_some(self.launch);
         // SAFETY: the caller's promise.
         unsafe { self.flush() }?;
         *tail = launch
@@ -166,14 +167,16 @@ impl<'a> Writer<'a> {
     }
 
     /// Adds starts to the launch before them, if nothing has come between. A halo's many starts then cost
-    /// one node. A wait never joins, since another stream may depend on that launch through an event.
+    /// one node, and the next node is begun while the host is at work on them. A wait never joins, since
+    /// another stream may depend on that launch through an event.
     fn join(&self, orders: &Orders, Tail { node, mut launch }: Tail) -> Option<Tail> {
-        (orders.awaits.is_empty() && self.capture.as_ref()?.last_node == Some(node))
+        (!orders.signals.is_empty() && self.capture.as_ref()?.last_node == Some(node))
             .then_some(())?;
+        let (fills, signals) = launch.starting_stages();
         for Move(way) in &orders.fills {
             match way {
                 Way::Kernel(fill) if fill.words() <= NARROW_WORDS => {
-                    launch.add_move(Stage::Fill, fill)?
+                    launch.add_move(fills, fill)?
                 }
                 _ => return None,
             }
@@ -181,7 +184,7 @@ impl<'a> Writer<'a> {
         orders
             .signals
             .iter()
-            .try_for_each(|flags| launch.add_flag(Stage::Signal, flags.reached().device))?;
+            .try_for_each(|flags| launch.add_flag(signals, flags.reached().device))?;
         let (function, argument) = (self.kernel?, (&raw mut launch).cast());
         let (grid, block, arguments) = ([1; 3], [THREADS, 1, 1], &raw const argument);
         let new = KernelNode {
