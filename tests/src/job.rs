@@ -41,6 +41,9 @@ impl Site {
         if case.needs_root && !rustix::process::geteuid().is_root() {
             return Some("needs root".into());
         }
+        if case.needs_root && case.name.contains("nodes/") && !on_path("ip") {
+            return Some("needs iproute2".into());
+        }
         if case.name.starts_with("fortran/") && !self.bin.join(&case.command[0]).exists() {
             return Some("needs gfortran".into());
         }
