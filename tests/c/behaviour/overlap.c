@@ -88,6 +88,39 @@ static void after_memcpy(void) {
             }
 }
 
+/* A kernel that is queued when a receive is posted still reads the old data, as a solver's last step does. */
+static void early_receive(void) {
+    CUstream stream;
+    CU(cuStreamCreate(&stream, 0));
+    Spin *spin = spin_new();
+    pass_pattern_on(DEVICE, 1 << 20, 0);
+    for (size_t s = 0; s < LENGTH(MESSAGE_SIZES); s++)
+        for (int arrives_first = 0; arrives_first < 2; arrives_first++) {
+            Memory out = memory_new(DEVICE, MESSAGE_SIZES[s]), in = memory_new(DEVICE, out.size),
+                   read = memory_new(DEVICE, out.size);
+            MPI_Request requests[2];
+            pattern_write(out, rank);
+            pass_on(out, in);
+            pattern_write(in, 77);
+            blend_launch(read, in, in, in, stream);
+            CU(cuCtxSynchronize());
+            MPI_Barrier(WORLD);
+            MPI_Isend(out.at, out.size, MPI_BYTE, next, 0, WORLD, &requests[0]);
+            if (arrives_first) MPI_Probe(previous, 0, WORLD, MPI_STATUS_IGNORE);
+            spin_launch(spin, false, stream);
+            blend_launch(read, in, in, in, stream);
+            MPI_Irecv(in.at, in.size, MPI_BYTE, previous, 0, WORLD, &requests[1]);
+            usleep(50000);
+            CHECK(spin_release(spin, stream));
+            CU(cuStreamSynchronize(stream));
+            MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+            uint32_t *words = words_of(read);
+            for (size_t i = 0; i < read.size / 4; i++) CHECK_EQ(words[i], 5 * pattern_word(i, 77) + pattern_word(1, 77));
+            free(words);
+            CHECK_PATTERN(in, previous);
+        }
+}
+
 /* On a pre-Pascal card the launch takes all managed memory from the CPU, these buffers included. */
 static void managed_overlap(void) {
     Memory unrelated = memory_new(DEVICE, 1 << 20);
@@ -153,7 +186,8 @@ static void graph_capture(void) {
 int main(int argc, char **argv) {
     const Scenario scenarios[] = {{"resident-kernel", resident_kernel}, {"revoked-launch", revoked_launch},
                                   {"after-memcpy", after_memcpy},       {"managed-overlap", managed_overlap},
-                                  {"managed-on-cpu", managed_on_cpu},   {"graph-capture", graph_capture}};
+                                  {"managed-on-cpu", managed_on_cpu},   {"graph-capture", graph_capture},
+                                  {"early-receive", early_receive}};
     (void)argc;
     return run_on_gpu(find_scenario(argv, scenarios, LENGTH(scenarios)));
 }

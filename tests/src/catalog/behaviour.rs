@@ -83,6 +83,7 @@ fn overlap() -> Vec<Case> {
         variant(2, "overlap resident-kernel device late own-stream", "old-driver")
             .on(Driver::OldStandin),
         scenario(2, "overlap revoked-launch").work("revoked", true),
+        scenario(2, "overlap early-receive"),
         scenario(2, "overlap after-memcpy"),
         scenario(2, "overlap after-memcpy late"),
         variant(2, "overlap after-memcpy", "old-driver").on(Driver::OldStandin),

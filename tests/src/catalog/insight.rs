@@ -8,7 +8,8 @@ const FATAL: Settings = &[("WEFT_CHECK", "fatal")];
 const FINDING: &str = " check: ";
 
 /// The cases whose programs make mistakes on purpose.
-const ERRONEOUS: [&str; 4] = ["errors", "mismatches", "limits/truncation", "dead-rank"];
+const ERRONEOUS: [&str; 5] =
+    ["errors", "mismatches", "limits/truncation", "dead-rank", "early-receive"];
 /// Those that bound what a call costs.
 const FRUGAL: [&str; 2] = ["budget", "crowded-barriers"];
 /// Those that never begin MPI.

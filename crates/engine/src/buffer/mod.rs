@@ -7,7 +7,7 @@ mod locate;
 use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use weft_gpu::{Allocation, Operand};
 use weft_layout::Layout;
@@ -48,11 +48,13 @@ pub(crate) struct GpuMemory {
     pub allocation: Allocation,
     /// No `cudaMemcpy` from before the call is still under way.
     pub settled: AtomicBool,
+    /// Kernels from before the call may still use it, until the application has waited so often.
+    pub spared_until: AtomicU64,
 }
 
 impl GpuMemory {
     fn home(allocation: Allocation, settled: bool) -> Home {
-        Home::Gpu(GpuMemory { allocation, settled: settled.into() })
+        Home::Gpu(GpuMemory { allocation, settled: settled.into(), spared_until: 0.into() })
     }
 }
 

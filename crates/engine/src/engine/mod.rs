@@ -273,7 +273,25 @@ impl Engine {
     /// Starts a receive.
     #[inline]
     pub fn receive(&self, buffer: Buffer, pattern: Pattern) -> Request {
-        self.submit(move |core| core.receive(buffer, pattern))
+        self.post(buffer, move |core, buffer| core.receive(buffer, pattern))
+    }
+
+    /// Starts a receive that the caller may leave to itself. A callback's is in its stream's order.
+    #[inline(always)]
+    fn post(
+        &self,
+        buffer: Buffer,
+        receive: impl FnOnce(&'static Core, Buffer) -> Request + Send + 'static,
+    ) -> Request {
+        if weft_gpu::in_callback() {
+            return self.submit_from_callback(Box::new(move |core| receive(core, buffer)));
+        }
+        self.visit(move |core| {
+            if !buffer.is_host() {
+                core.note_earlier_work(&buffer);
+            }
+            receive(core, buffer)
+        })
     }
 
     /// The first message that has arrived and fits `pattern`. Looking makes no progress.
@@ -300,7 +318,7 @@ impl Engine {
 
     /// Starts to receive a message that has been taken.
     pub fn receive_message(&self, buffer: Buffer, message: Message) -> Request {
-        self.submit(move |core| core.receive_message(buffer, message))
+        self.post(buffer, move |core, buffer| core.receive_message(buffer, message))
     }
 
     /// Cancels a send or a receive if it has not been matched. The request completes either way.

@@ -84,7 +84,7 @@ impl Engine {
     ) -> Outcome {
         match from.and_then(|from| self.receive_on_the_spot(&buffer, pattern, from)) {
             Some(status) => Outcome { status, error: None },
-            None => self.wait(self.receive(buffer, pattern)),
+            None => self.wait(self.submit(move |core| core.receive(buffer, pattern))),
         }
     }
 

@@ -173,6 +173,7 @@ impl Engine {
             self.service.demand();
         } else {
             let core = self.enter();
+            core.gpus.note_wait();
             core.round(true);
             core.leave();
         }
@@ -232,7 +233,9 @@ impl Engine {
         let (mut backoff, mut witness) =
             (Backoff::new(self, SLEEP_AFTER, true), Witness::default());
         self.service.porter.set_attended(true);
-        let mut round = self.enter().attend(true);
+        let core = self.enter();
+        core.gpus.note_wait();
+        let mut round = core.attend(true);
         loop {
             round.moved |= self.run_user_calls();
             round.needs_polling |= polls;

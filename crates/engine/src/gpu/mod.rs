@@ -5,6 +5,7 @@ mod exports;
 mod favours;
 mod gate;
 mod imports;
+mod reprieve;
 mod settle;
 mod staging;
 mod station;
@@ -42,6 +43,8 @@ pub(crate) struct Gpus {
     /// Pieces of other ranks' work that are under way here.
     guests: Cell<usize>,
     last_in_mpi: Cell<Option<Instant>>,
+    /// How often the application has begun to wait, or has tested.
+    waits: Cell<u64>,
     /// The contexts have been seen alive since the lock was taken.
     checked: Cell<bool>,
 }
@@ -102,6 +105,12 @@ impl Gpus {
                 gpu.favours.forget();
             }
         }
+    }
+
+    /// An application thread asks for progress.
+    #[inline]
+    pub(crate) fn note_wait(&self) {
+        self.waits.update(|count| count + 1);
     }
 
     /// An application thread may be about to leave MPI.

@@ -263,6 +263,7 @@ impl Core {
             let mut moved = buffer.locate();
             let target = buffer.window(0..sent.min(room));
             if moved.is_ok() {
+                self.spare(&buffer).await;
                 moved = self.settle(&target).await;
             }
             match &message.body {

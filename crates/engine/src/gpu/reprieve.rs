@@ -1,0 +1,37 @@
+//! Gives kernels that were launched before a receive was posted the time to be done with its buffer.
+//!
+//! MPI does not allow them to use it. But programs such as PyFR post the next step's receives while the
+//! last step's kernels still read the halo, and get away with it where data moves only during a wait.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use crate::Buffer;
+use crate::core::Core;
+
+/// What runs there may be a kernel that waits for this very message, with no thread in MPI.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+impl Core {
+    /// A receive into `buffer` is being posted by a call that does not wait for it.
+    pub(crate) fn note_earlier_work(&self, buffer: &Buffer) {
+        // With enqueued operations the query could be held up, and such a program has its own order.
+        if let Some(memory) = buffer.gpu().filter(|_| !weft_gpu::streams_may_park()) {
+            let is_busy = self.gpu_of(memory).is_ok_and(|gpu| gpu.context.default_stream_is_busy());
+            memory.spared_until.store(if is_busy { self.gpus.waits.get() + 1 } else { 0 }, Relaxed);
+        }
+    }
+
+    /// Waits until that work has ended, or the application asks for progress.
+    pub(crate) async fn spare(&self, buffer: &Buffer) {
+        let Some(memory) = buffer.gpu() else { return };
+        let is_wanted = || self.gpus.waits.get() >= memory.spared_until.load(Relaxed);
+        if !is_wanted()
+            && let Ok(gpu) = self.gpu_of(memory)
+        {
+            let has_ended =
+                || weft_gpu::streams_may_park() || !gpu.context.default_stream_is_busy();
+            self.tasks.within(PATIENCE, || is_wanted() || has_ended()).await;
+        }
+    }
+}
