@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ class Arrays:
     upload: Callable[[np.ndarray], Any]
     download: Callable[[Any], np.ndarray]
     writable: bool = True
+    as_buffer: Callable[[Any], Any] = lambda array: array
 
 
 def cupy_arrays(kind: str) -> Arrays:
@@ -80,7 +82,15 @@ def jax_arrays() -> Arrays:
 
     gpus = jax.devices("gpu")
     gpu = gpus[world.rank % len(gpus)]
-    return Arrays(ANY_GPU_MEMORY, lambda values: jax.device_put(values, gpu).block_until_ready(), np.asarray, False)
+
+    def upload(values: np.ndarray) -> Any:
+        return jax.device_put(values, gpu).block_until_ready()
+
+    # mpi4py asks DLPack for no synchronisation with the stream -1, which JAX takes for a handle.
+    def as_buffer(array: Any) -> Any:
+        return SimpleNamespace(__cuda_array_interface__=array.__cuda_array_interface__)
+
+    return Arrays(ANY_GPU_MEMORY, upload, np.asarray, False, as_buffer)
 
 
 CASES: dict[str, Callable[[], Arrays]] = {
@@ -126,12 +136,12 @@ def exchange(arrays: Arrays, count: int) -> str:
         assert np.array_equal(arrays.download(into), expected), f"wrong values among {count}"
 
     own = arrays.upload(values(world.rank + 1))
-    kind = kind_of(own)
+    kind, sent = kind_of(own), arrays.as_buffer(own)
     assert kind in arrays.kinds, f"the memory is {kind}, and not {arrays.kinds}"
     total = values(world.size * (world.size + 1) // 2)
     before, after = (world.rank - 1) % world.size, (world.rank + 1) % world.size
-    receive(lambda into: world.Allreduce(own, into), total)
-    receive(lambda into: world.Sendrecv(own, after, recvbuf=into, source=before), values(before + 1))
+    receive(lambda into: world.Allreduce(sent, into), total)
+    receive(lambda into: world.Sendrecv(sent, after, recvbuf=into, source=before), values(before + 1))
     if arrays.writable:
         world.Allreduce(MPI.IN_PLACE, own)
         assert np.array_equal(arrays.download(own), total), f"wrong values in place among {count}"
