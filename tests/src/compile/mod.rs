@@ -1,4 +1,4 @@
-//! Builds the stand-in driver and the test programs, each only when it is older than what it is made from.
+//! Builds the stand-in driver and the test programs, each only when its sources or its command have changed.
 
 mod doctor;
 mod fabric;
@@ -32,7 +32,21 @@ struct Rule {
 }
 
 impl Rule {
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.compiler);
+        command.args(&self.inputs).args(&self.flags).arg("-o").arg(&self.output);
+        command
+    }
+
+    /// Where the last command is kept. It names the prefix, which a program has as its runpath.
+    fn record(&self) -> PathBuf {
+        self.output.with_added_extension("command")
+    }
+
     fn is_fresh(&self) -> bool {
+        if fs::read_to_string(self.record()).ok() != Some(format!("{:?}", self.command())) {
+            return false;
+        }
         let modified = |path: &PathBuf| path.metadata().and_then(|data| data.modified()).ok();
         let Some(built) = modified(&self.output) else { return false };
         self.inputs.iter().chain(&self.headers).all(|p| modified(p).is_some_and(|at| at < built))
@@ -40,11 +54,10 @@ impl Rule {
 
     fn run(&self) -> Result<()> {
         fs::create_dir_all(self.output.parent().context("an output needs a directory")?)?;
-        let mut command = Command::new(&self.compiler);
-        command.args(&self.inputs).args(&self.flags).arg("-o").arg(&self.output);
+        let mut command = self.command();
         let done = command.output().with_context(|| format!("cannot run {:?}", self.compiler))?;
         ensure!(done.status.success(), "{command:?}\n{}", String::from_utf8_lossy(&done.stderr));
-        Ok(())
+        Ok(fs::write(self.record(), format!("{command:?}"))?)
     }
 }
 
