@@ -115,9 +115,7 @@ static void check(const Pattern *pattern, int words, uint32_t *image) {
 }
 
 int main(int argc, char **argv) {
-    Kind kind = kind_named(argc > 1 ? argv[1] : "host");
-    if (kind != HOST) gpu_start();
-    job_start(MPI_THREAD_SINGLE);
+    Kind kind = start_with_kind(argc, argv, MPI_THREAD_SINGLE);
     CHECK(ranks > 1);
     make_faces();
     out = memory_new(kind, ROOM), in = memory_new(kind, ROOM);

@@ -33,11 +33,25 @@ static double measure(Batch *batch, const void *what) {
     return samples[count / 2];
 }
 
-static void print_row(const char *name, int bytes, double seconds) {
+static inline void print_time(const char *name, int number, const char *unit, double seconds) {
+    if (rank == 0) printf("%s-%d%s %.4f\n", name, number, unit, seconds * 1e6);
+    fflush(stdout);
+}
+
+static inline void print_row(const char *name, int bytes, double seconds) {
     int scale = bytes % (1 << 20) == 0 ? 2 : bytes % (1 << 10) == 0;
     const char *units[] = {"B", "KiB", "MiB"};
-    if (rank == 0) printf("%s-%d%s %.3f\n", name, bytes >> 10 * scale, units[scale], seconds * 1e6);
-    fflush(stdout);
+    print_time(name, bytes >> 10 * scale, units[scale], seconds);
+}
+
+static inline void print_count(const char *name, int count, double seconds) { print_time(name, count, "", seconds); }
+
+/* Starts MPI, after the GPU if the program's argument names a kind of memory that needs one. */
+static inline Kind start_with_kind(int argc, char **argv, int thread_level) {
+    Kind kind = kind_named(argc > 1 ? argv[1] : "host");
+    if (kind != HOST) gpu_start();
+    job_start(thread_level);
+    return kind;
 }
 
 #endif
