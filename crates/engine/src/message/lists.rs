@@ -20,18 +20,38 @@ pub(super) struct Lists<T, const N: usize> {
     /// Each bucket's first and last item. A bucket holds the queues whose keys hash to it, merged
     /// in order of arrival, so an empty queue costs nothing to make or remove.
     buckets: [Vec<(u32, u32)>; N],
-}
-
-impl<T, const N: usize> Default for Lists<T, N> {
-    fn default() -> Self {
-        Lists {
-            items: Slab::new(),
-            buckets: std::array::from_fn(|_| vec![(NONE, NONE); FIRST_BUCKETS]),
-        }
-    }
+    /// Only the first `linked` families are kept up. That is `usual` again once the lists are empty.
+    linked: usize,
+    usual: usize,
 }
 
 impl<T, const N: usize> Lists<T, N> {
+    /// The families from `usual` on cost next to nothing until [`Lists::link_all`].
+    pub(super) fn new(usual: usize) -> Self {
+        let buckets = std::array::from_fn(|_| vec![(NONE, NONE); FIRST_BUCKETS]);
+        Lists { items: Slab::new(), buckets, linked: usual, usual }
+    }
+
+    #[inline(always)]
+    fn is_linked(&self, family: usize) -> bool {
+        family == 0 || family < self.linked
+    }
+
+    /// Makes every family searchable. Each of their queues must be part of one of `whole`'s.
+    pub(super) fn link_all(&mut self, whole: usize) {
+        for family in self.linked..N {
+            self.buckets[family].resize(self.buckets[0].len(), (NONE, NONE));
+            for bucket in 0..self.buckets[whole].len() {
+                let mut at = self.buckets[whole][bucket].0 as usize;
+                while let Some(&(_, links)) = self.items.get(at) {
+                    self.items[at].1[family] = self.append(family, links[family].key, at);
+                    at = links[whole].next as usize;
+                }
+            }
+        }
+        self.linked = N;
+    }
+
     #[inline]
     fn bucket(&self, family: usize, key: Envelope) -> usize {
         const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -45,6 +65,10 @@ impl<T, const N: usize> Lists<T, N> {
         self.items.is_empty()
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.items.len()
+    }
+
     /// Appends to the queue of each key, and gives the item's index.
     #[inline]
     pub(super) fn push(&mut self, keys: [Envelope; N], item: T) -> usize {
@@ -52,7 +76,10 @@ impl<T, const N: usize> Lists<T, N> {
             self.grow();
         }
         let index = self.items.vacant_key();
-        let links = std::array::from_fn(|family| self.append(family, keys[family], index));
+        let links = std::array::from_fn(|family| match self.is_linked(family) {
+            true => self.append(family, keys[family], index),
+            false => Link { key: keys[family], previous: NONE, next: NONE },
+        });
         self.items.insert((item, links))
     }
 
@@ -70,7 +97,7 @@ impl<T, const N: usize> Lists<T, N> {
 
     #[cold]
     fn grow(&mut self) {
-        for family in 0..N {
+        for family in 0..self.linked {
             let larger = vec![(NONE, NONE); 4 * self.buckets[family].len()];
             for (mut at, _) in std::mem::replace(&mut self.buckets[family], larger) {
                 while at != NONE {
@@ -87,6 +114,9 @@ impl<T, const N: usize> Lists<T, N> {
     pub(super) fn remove(&mut self, index: usize) -> (Envelope, T) {
         let (item, links) = self.items.remove(index);
         for (family, &Link { key, previous, next }) in links.iter().enumerate() {
+            if !self.is_linked(family) {
+                break;
+            }
             let bucket = self.bucket(family, key);
             match previous {
                 NONE => self.buckets[family][bucket].0 = next,
@@ -96,6 +126,9 @@ impl<T, const N: usize> Lists<T, N> {
                 NONE => self.buckets[family][bucket].1 = previous,
                 _ => self.items[next as usize].1[family].previous = previous,
             }
+        }
+        if N > 1 && self.items.is_empty() {
+            self.linked = self.usual;
         }
         (links[0].key, item)
     }

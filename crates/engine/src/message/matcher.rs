@@ -1,14 +1,19 @@
 //! Pairs receives with messages, in the order that MPI 5.0 section 3.5 demands.
 //!
-//! Every search is a few hash lookups. The exception is a receive with one wildcard of the two, which
-//! walks its communicator's unexpected messages.
+//! Every search is a few hash lookups. A receive with one wildcard of the two walks its communicator's
+//! unexpected messages while they are few, so that other programs do not pay for its index.
 
 use super::lists::Lists;
 use super::{Envelope, Pattern};
 
 const ANY: u32 = u32::MAX;
+/// The families of unexpected messages that are always linked, and the most messages that are walked.
+const USUAL_FAMILIES: usize = 2;
+const SHORT_WALK: usize = 16;
 const BY_ENVELOPE: usize = 0;
 const BY_CONTEXT: usize = 1;
+const BY_SOURCE: usize = 2;
+const BY_TAG: usize = 3;
 const SERIAL_BITS: u32 = 30;
 
 pub(super) struct Matcher<Receive, Message> {
@@ -16,7 +21,7 @@ pub(super) struct Matcher<Receive, Message> {
     posted: Lists<(u64, Receive), 1>,
     posts: u64,
     wildcards: usize,
-    unexpected: Lists<Message, 2>,
+    unexpected: Lists<Message, 4>,
 }
 
 fn key(pattern: Pattern) -> Envelope {
@@ -38,7 +43,12 @@ fn is_wild(key: Envelope) -> bool {
 
 impl<Receive, Message> Default for Matcher<Receive, Message> {
     fn default() -> Self {
-        Matcher { posted: Lists::default(), posts: 0, wildcards: 0, unexpected: Lists::default() }
+        Matcher {
+            posted: Lists::new(1),
+            posts: 0,
+            wildcards: 0,
+            unexpected: Lists::new(USUAL_FAMILIES),
+        }
     }
 }
 
@@ -107,26 +117,36 @@ impl<Receive, Message> Matcher<Receive, Message> {
 
     /// Keeps a message that matches no receive.
     pub(super) fn keep(&mut self, envelope: Envelope, message: Message) {
-        self.unexpected.push([envelope, Envelope { source: ANY, tag: ANY, ..envelope }], message);
+        let key = |source, tag| Envelope { source, tag, ..envelope };
+        let keys = [envelope, key(ANY, ANY), key(envelope.source, ANY), key(ANY, envelope.tag)];
+        self.unexpected.push(keys, message);
     }
 
     #[inline(always)]
-    fn find(&self, pattern: Pattern) -> Option<(usize, &Message)> {
+    fn find(&mut self, pattern: Pattern) -> Option<(usize, &Message)> {
         if self.unexpected.is_empty() { None } else { self.search(pattern) }
     }
 
-    fn search(&self, pattern: Pattern) -> Option<(usize, &Message)> {
+    fn search(&mut self, pattern: Pattern) -> Option<(usize, &Message)> {
         let wanted = key(pattern);
-        if !is_wild(wanted) {
-            return self.unexpected.find(BY_ENVELOPE, wanted, |_, _| true);
-        }
-        let context = Envelope { source: ANY, tag: ANY, ..wanted };
-        self.unexpected.find(BY_CONTEXT, context, |has, _| pattern.accepts(has))
+        let family = match (pattern.source, pattern.tag) {
+            (Some(_), Some(_)) => BY_ENVELOPE,
+            (None, None) => BY_CONTEXT,
+            _ if self.unexpected.len() <= SHORT_WALK => {
+                let context = Envelope { source: ANY, tag: ANY, ..wanted };
+                return self.unexpected.find(BY_CONTEXT, context, |has, _| pattern.accepts(has));
+            }
+            (source, _) => {
+                self.unexpected.link_all(BY_CONTEXT);
+                if source.is_some() { BY_SOURCE } else { BY_TAG }
+            }
+        };
+        self.unexpected.find(family, wanted, |_, _| true)
     }
 
     /// The oldest message that `pattern` accepts.
     #[inline(always)]
-    pub(super) fn peek(&self, pattern: Pattern) -> Option<&Message> {
+    pub(super) fn peek(&mut self, pattern: Pattern) -> Option<&Message> {
         self.find(pattern).map(|(_, message)| message)
     }
 
@@ -183,10 +203,34 @@ mod tests {
         }
     }
 
+    #[test]
+    fn one_wildcard_finds_the_oldest_each_time_that_many_messages_have_come() {
+        let mut matcher = Matcher::<(), u32>::default();
+        for count in [40, 3000, 17] {
+            let keep = |matcher: &mut Matcher<_, _>, ids: std::ops::Range<u32>| {
+                ids.for_each(|id| {
+                    matcher.keep(Envelope { context: 1, source: id % 3, tag: id % 5 }, id)
+                });
+            };
+            keep(&mut matcher, 0..count);
+            assert_eq!(matcher.peek(Pattern { context: 1, source: None, tag: Some(4) }), Some(&4));
+            keep(&mut matcher, count..2 * count);
+            for (source, tag) in [(Some(2), None), (None, Some(3)), (None, None)] {
+                let pattern = Pattern { context: 1, source, tag };
+                let taken = Vec::from_iter(std::iter::from_fn(|| matcher.take_message(pattern)));
+                let is_wanted = |id: &u32| match (source, tag) {
+                    (Some(_), _) => id % 3 == 2,
+                    _ => id % 3 != 2 && (id % 5 == 3) == tag.is_some(),
+                };
+                assert_eq!(taken, Vec::from_iter((0..2 * count).filter(is_wanted)));
+            }
+        }
+    }
+
     proptest! {
         #[test]
         fn it_agrees_with_two_plain_lists(
-            steps in prop::collection::vec((0..6u8, 0..2u64, 0..3u32, 0..3u32, any::<usize>()), 0..400),
+            steps in prop::collection::vec((0..8u8, 0..2u64, 0..3u32, 0..3u32, any::<usize>()), 0..400),
         ) {
             let mut matcher = Matcher::<usize, usize>::default();
             let (mut receives, mut messages) = (Vec::new(), Vec::new());
@@ -204,7 +248,7 @@ mod tests {
                             receives.push((pattern, id));
                         }
                     }
-                    2 | 3 => {
+                    2 | 3 | 6 | 7 => {
                         let expected = take_first(&mut receives, |wants, _| accepts(wants, &envelope));
                         prop_assert_eq!(matcher.take_receive(envelope), expected);
                         if expected.is_none() {

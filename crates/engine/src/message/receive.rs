@@ -136,7 +136,7 @@ impl Core {
     pub(crate) fn may_catch(&self, pattern: Pattern) -> bool {
         !self.needs_progress()
             && !self.needs_gate()
-            && self.receiving.matcher.borrow().peek(pattern).is_none()
+            && self.receiving.matcher.borrow_mut().peek(pattern).is_none()
     }
 
     /// Takes the next frame of a lane into a host buffer, if it is the whole message that a receive
@@ -168,7 +168,7 @@ impl Core {
     }
 
     pub(crate) fn probe(&self, pattern: Pattern) -> Option<Status> {
-        self.receiving.matcher.borrow().peek(pattern).map(Message::status)
+        self.receiving.matcher.borrow_mut().peek(pattern).map(Message::status)
     }
 
     #[inline]
