@@ -10,7 +10,7 @@ enum { SAMPLES = 9 };
 typedef void Batch(const void *what, int runs);
 
 /* The slowest rank's seconds for one run. */
-static double time_runs(Batch *batch, const void *what, int runs) {
+static inline double time_runs(Batch *batch, const void *what, int runs) {
     MPI_Barrier(WORLD);
     double start = MPI_Wtime();
     batch(what, runs);
@@ -19,12 +19,12 @@ static double time_runs(Batch *batch, const void *what, int runs) {
     return slowest;
 }
 
-static int by_value(const void *a, const void *b) {
+static inline int by_value(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
 /* The median of samples of about 20 ms each. */
-static double measure(Batch *batch, const void *what) {
+static inline double measure(Batch *batch, const void *what) {
     time_runs(batch, what, 2);
     int runs = 1 + 0.02 / (time_runs(batch, what, 2) + 1e-6), count = runs > 1 ? SAMPLES : 3;
     double samples[SAMPLES];

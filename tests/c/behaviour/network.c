@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "../support/job.h"
+#include "../support/usage.h"
 
 static bool has_loaded(const char *name) {
     char line[1024];
@@ -14,13 +15,7 @@ static bool has_loaded(const char *name) {
     return found;
 }
 
-static long resident_mib(void) {
-    long size, pages;
-    FILE *file = fopen("/proc/self/statm", "r");
-    CHECK_EQ(fscanf(file, "%ld %ld", &size, &pages), 2);
-    fclose(file);
-    return pages * sysconf(_SC_PAGESIZE) >> 20;
-}
+static long resident_mib(void) { return resident_kib() >> 10; }
 
 /* nodes RANKS_PER_NODE */
 static void nodes(void) {
