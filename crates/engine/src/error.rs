@@ -29,6 +29,8 @@ pub enum ErrorKind {
     Launch,
     /// A `WEFT_*` variable has a bad value.
     Setting,
+    /// The ranks of a collective have given counts that disagree.
+    Mismatch,
     /// Anything else.
     Other,
 }
@@ -38,6 +40,11 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
         Error { kind, message: message.into() }
+    }
+
+    /// Whether data has been lost on its way, and not merely cut to fit counts that disagree.
+    pub(crate) fn is_loss(&self) -> bool {
+        !matches!(self.kind, ErrorKind::Truncated | ErrorKind::Mismatch)
     }
 }
 

@@ -46,7 +46,10 @@ impl Run {
                 Target::Scatter(_) => None,
                 _ => Some(all[owner].output? + at),
             };
-            let failed = |error: std::io::Error, has_written| match has_written {
+            // A rank that has died is for the launcher to report.
+            let is_gone = |error: &std::io::Error| error.raw_os_error() == Some(libc::ESRCH);
+            let failed = |error: std::io::Error, has_written| match has_written && !is_gone(&error)
+            {
                 false => Failure::Unavailable(format!("single-copy access failed: {error}")),
                 true => Error::new(
                     ErrorKind::Buffer,

@@ -24,6 +24,11 @@ use crate::{Buffer, Mode, Reduction, Request};
 /// Room for the terms and two descriptions of blocks.
 const RECORD: usize = 512;
 
+/// What a rank says of its slice afterwards.
+const DONE: u8 = 0;
+const PENDING: u8 = 1;
+const LOST: u8 = 2;
+
 /// Where a rank's vectors are.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Operands<Place> {
@@ -72,7 +77,7 @@ impl Terms {
         };
         let cure = "give every rank the same call, root, counts and datatype";
         Error::new(
-            ErrorKind::Other,
+            ErrorKind::Mismatch,
             format!("this is {own}, but rank {rank} makes {theirs}: {cure}"),
         )
     }
@@ -132,15 +137,24 @@ impl Run {
             (true, _) => self.reduce_across(&on_host, slice).await.map(count(Counter::SingleCopy)),
             (_, true) => self.reduce_by_kernel(&on_gpu, slice).await.map(count(Counter::Mapped)),
         };
-        let (is_pending, mut pending) =
-            (matches!(result, Err(Failure::Unavailable(_))), Vec::new());
-        self.exchange(&[is_pending.into()], |_, flag| pending.push(flag == [1])).await?;
+        let own = match &result {
+            Ok(()) => DONE,
+            Err(Failure::Unavailable(_)) => PENDING,
+            Err(Failure::Failed(_)) => LOST,
+        };
+        let mut states = Vec::new();
+        self.exchange(&[own], |_, state| states.push(state.first().copied())).await?;
         match result {
             Err(Failure::Failed(error)) => return Err(error),
             Err(Failure::Unavailable(reason)) => self.core.report.explain(&reason),
             Ok(()) => {}
         }
-        Ok(pending)
+        if let Some(rank) = states.iter().position(|&state| state == Some(LOST)) {
+            let message =
+                format!("rank {rank} could not work out its part of the result; see its error");
+            return Err(Error::new(ErrorKind::Other, message));
+        }
+        Ok(states.into_iter().map(|state| state == Some(PENDING)).collect())
     }
 
     fn input(&self) -> &Buffer {

@@ -18,12 +18,14 @@ pub(super) struct Run {
     pub call: Call,
     /// That of its sends.
     pub mode: Mode,
+    /// A failure from before its steps, which those tell the other ranks of.
+    pub so_far: Result<()>,
 }
 
 impl Core {
     pub(crate) fn collective(&'static self, team: Arc<Team>, turn: Turn, call: Call) -> Request {
         let whereabouts = whereabouts_of_step(team.pattern(turn, 0));
-        let mut run = Run { core: self, team, turn, call, mode: Mode::Standard };
+        let mut run = Run { core: self, team, turn, call, mode: Mode::Standard, so_far: Ok(()) };
         let request = self.start(async move { run.run().await });
         request.set_whereabouts(whereabouts.expect("the pattern is a collective's"));
         request
@@ -77,9 +79,9 @@ impl Run {
     }
 
     async fn take_steps(&self, schedule: &Schedule, scratch: &Buffer) -> Result<()> {
-        let Run { core, ref team, turn, ref call, mode } = *self;
+        let Run { core, ref team, turn, ref call, mode, .. } = *self;
         let steps = Steps { core, team, turn, call, scratch, mode };
-        let (mut running, mut result) = (Running::new(), Ok(()));
+        let (mut running, mut result) = (Running::new(), self.so_far.clone());
         for phase in schedule.phases() {
             phase.iter().for_each(|step| steps.begin(step, &mut running, &mut result));
             while let Some((request, least)) = running.pop() {

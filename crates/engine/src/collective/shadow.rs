@@ -84,8 +84,8 @@ impl Run {
 
         let read_outputs = outputs.iter().zip(&self.call.outputs).filter(|_| reads_outputs);
         let fetches = inputs.iter().zip(&self.call.inputs).chain(read_outputs);
-        let fetched = each(usize::MAX, fetches.map(|(real, shadow)| core.copy(real, shadow))).await;
-        fetched.and(self.follow(schedule).await)?;
+        self.so_far = each(usize::MAX, fetches.map(|(real, shadow)| core.copy(real, shadow))).await;
+        self.follow(schedule).await?;
 
         let mut changed = vec![false; outputs.len()];
         for slot in schedule.steps.iter().filter_map(written) {

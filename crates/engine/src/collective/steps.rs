@@ -33,7 +33,7 @@ pub(crate) fn judge(outcome: Outcome, least: usize) -> Result<()> {
 #[cold]
 fn too_short(len: usize, least: usize) -> Error {
     let cure = "give every rank counts that describe the same data";
-    Error::new(ErrorKind::Other, format!("{len} bytes arrived where {least} were due: {cure}"))
+    Error::new(ErrorKind::Mismatch, format!("{len} bytes arrived where {least} were due: {cure}"))
 }
 
 impl Steps<'_> {
@@ -87,6 +87,13 @@ impl Steps<'_> {
     /// Adds the step to `running` unless it is over at once. `result` keeps the first failure.
     pub(crate) fn begin(&self, step: &Step, running: &mut Running, result: &mut Result<()>) {
         let Steps { core, team, turn, call, .. } = *self;
+        // All that a rank sends after a loss could derive from what it lacks.
+        if let (Step::Send { to, .. }, Err(error)) = (step, &*result)
+            && error.is_loss()
+        {
+            let news = core.send_loss(team.peer(*to), team.envelope(turn), error.clone());
+            return running.push((news, 0));
+        }
         // A rank that has no right data to send sends none, so that its receiver neither waits for
         // ever nor takes wrong data for right.
         if let Step::Send { to, span } = step
@@ -95,7 +102,7 @@ impl Steps<'_> {
         {
             if result.is_ok() {
                 *result = Err(mismatch(
-                    ErrorKind::Other,
+                    ErrorKind::Mismatch,
                     self.slot(span.slot).len(),
                     span.offset + span.len,
                 ));
@@ -119,7 +126,7 @@ impl Steps<'_> {
         let Steps { core, team, turn, .. } = *self;
         let view = |span: &Span| {
             self.view(span).ok_or_else(|| {
-                mismatch(ErrorKind::Other, self.slot(span.slot).len(), span.offset + span.len)
+                mismatch(ErrorKind::Mismatch, self.slot(span.slot).len(), span.offset + span.len)
             })
         };
         Ok(match step {

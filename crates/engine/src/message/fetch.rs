@@ -32,6 +32,8 @@ pub(super) fn host_part(len: usize) -> usize {
     (len / DEPTH).next_multiple_of(4096).clamp(HOST_PART.start, HOST_PART.end)
 }
 
+const AT_THE_SENDER: &str = "at the sender, ";
+
 impl Core {
     /// Fills `target` from the start of the offered payload.
     pub(super) async fn fetch(
@@ -42,7 +44,9 @@ impl Core {
     ) -> Result<()> {
         let (len, stopwatch) = (target.len(), self.report.stopwatch());
         if let Source::Lost(error) = &offer.source {
-            return Err(Error::new(error.kind, format!("at the sender, {error}")));
+            // A collective passes a loss on from rank to rank.
+            let cause = error.message.trim_start_matches(AT_THE_SENDER);
+            return Err(Error::new(error.kind, format!("{AT_THE_SENDER}{cause}")));
         } else if peer == self.node.rank {
             let source = self.receiving.own_offers.borrow()[&offer.mailbox].window(0..len);
             let copied = self.copy(&source, target).await;

@@ -182,6 +182,12 @@ impl Core {
         place.push(&self.tasks, kind, envelope.head(), prefix.len() + len, fill).await
     }
 
+    /// Fails the receive of a message that there is no data for.
+    #[cold]
+    pub(crate) fn send_loss(&'static self, to: Peer, envelope: Envelope, error: Error) -> Request {
+        self.start(self.send_failure(self.node.link(to).join_line(), envelope, error))
+    }
+
     /// A payload that cannot be read fails its receive too, which would otherwise wait for ever.
     async fn send_failure(&self, place: Place<'_>, envelope: Envelope, error: Error) -> Result<()> {
         let offer = encode(&Offer {
