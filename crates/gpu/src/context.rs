@@ -105,9 +105,9 @@ impl Entered {
         // SAFETY: the places are valid. Should the context be unusable, the calls made in it say so.
         let previous = unsafe {
             (driver.cuThreadExchangeStreamCaptureMode)(&mut mode);
-            (driver.cuCtxGetCurrent)(&mut current);
-            (current as usize != id.0 && (driver.cuCtxSetCurrent)(id.0 as Raw) == SUCCESS)
-                .then_some(current)
+            let is_other =
+                (driver.cuCtxGetCurrent)(&mut current) == SUCCESS && current as usize != id.0;
+            (is_other && (driver.cuCtxSetCurrent)(id.0 as Raw) == SUCCESS).then_some(current)
         };
         Entered { driver, previous, mode }
     }

@@ -1,6 +1,7 @@
 //! Finds the driver that the application loaded, and declares the entry points that Weft uses.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fmt, ptr};
@@ -17,12 +18,16 @@ pub(crate) type HostFunction = unsafe extern "C" fn(Raw);
 
 pub(crate) const SUCCESS: Status = 0;
 pub(crate) const OUT_OF_MEMORY: Status = 2;
+/// The driver is not yet initialised, no longer is, is the toolkit's stub, or has found no device.
+pub(crate) const DORMANT: [Status; 4] = [3, 4, 34, 100];
 pub(crate) const INVALID_CONTEXT: Status = 201;
 pub(crate) const INVALID_HANDLE: Status = 400;
 pub(crate) const NOT_READY: Status = 600;
 pub(crate) const ALREADY_REGISTERED: Status = 712;
 pub(crate) const NOT_PERMITTED: Status = 800;
 const NOT_SUPPORTED: Status = 801;
+/// What calls return that do not go with a graph capture.
+pub(crate) const CAPTURE_ERRORS: Range<Status> = 900..909;
 
 const SONAME: &CStr = c"libcuda.so.1";
 

@@ -40,7 +40,7 @@ impl Fence {
     /// non-blocking stream.
     pub fn after_everything(context: ContextId) -> Option<Fence> {
         let entered = Fence::enter(context);
-        entered.query_default_stream()?;
+        entered.query_default_stream().ok()??;
         let Some(record) = entered.cuCtxRecordEvent else {
             return Fence::after_default_stream(context);
         };
@@ -54,7 +54,7 @@ impl Fence {
         match self.event {
             // SAFETY: the event was made in this context.
             Some(event) => (unsafe { (entered.cuEventQuery)(event) }) != NOT_READY,
-            None => entered.query_default_stream() != Some(true),
+            None => entered.query_default_stream() != Ok(Some(true)),
         }
     }
 }

@@ -7,7 +7,7 @@
 use std::ptr;
 
 use crate::context::Entered;
-use crate::driver::{NOT_READY, Raw, SUCCESS, call};
+use crate::driver::{CAPTURE_ERRORS, Error, NOT_READY, Raw, SUCCESS, call};
 use crate::{Context, has_posted_calls};
 
 const LEGACY_STREAM: Raw = ptr::without_provenance_mut(1);
@@ -29,20 +29,29 @@ pub enum Busy {
 
 impl Entered {
     /// Whether it is busy. `None` while a blocking stream is being captured, which a query would spoil.
-    pub(crate) fn query_default_stream(&self) -> Option<bool> {
+    pub(crate) fn query_default_stream(&self) -> Result<Option<bool>, Error> {
         let mut capture = 0;
         // SAFETY: the legacy stream always exists, and `capture` is a valid place.
-        unsafe {
-            call!(self, cuStreamIsCapturing(LEGACY_STREAM, &mut capture)).ok()?;
-            Some((self.cuStreamQuery)(LEGACY_STREAM) == NOT_READY)
+        let answer = unsafe {
+            call!(self, cuStreamIsCapturing(LEGACY_STREAM, &mut capture))
+                .and_then(|()| call!(self, cuStreamQuery(LEGACY_STREAM)))
+        };
+        match answer {
+            Ok(()) => Ok(Some(false)),
+            Err(error) if error.status == NOT_READY => Ok(Some(true)),
+            Err(error) if CAPTURE_ERRORS.contains(&error.status) => Ok(None),
+            Err(error) => Err(error),
         }
     }
 }
 
 impl Context {
     /// Whether a `cudaMemcpy` that has returned may still be under way.
-    pub fn default_stream_is_busy(&self) -> bool {
-        self.briefly(|entered| Ok(entered.query_default_stream() == Some(true))).unwrap_or(true)
+    pub fn default_stream_is_busy(&self) -> Result<bool, Error> {
+        match self.briefly(Entered::query_default_stream) {
+            Err(error) if error.is_overdue() => Ok(true),
+            answer => answer.map(|is_busy| is_busy == Some(true)),
+        }
     }
 
     /// Whether [`Context::try_gate`] can ever succeed.
@@ -70,8 +79,7 @@ impl Context {
     /// Opens the gate if no blocking stream has work. It is for the start and the end of MPI, when
     /// no kernel on another stream should be waiting for a message.
     pub fn try_gate_on_trust(&self) -> Result<Gate, Busy> {
-        let is_idle = |entered: &Entered| Ok(entered.query_default_stream() == Some(false));
-        (!has_posted_calls() && self.briefly(is_idle) == Ok(true))
+        (!has_posted_calls() && self.briefly(Entered::query_default_stream) == Ok(Some(false)))
             .then_some(Gate(()))
             .ok_or(Busy::Blocking)
     }

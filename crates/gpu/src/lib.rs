@@ -32,12 +32,13 @@ pub use fence::Fence;
 pub use gate::{Busy, Gate};
 pub use kernels::{Kernels, MAX_FOLD_OPERANDS};
 pub use ordered::{
-    Capture, Depot, Flags, GraphLife, Move, Orders, Pinned, Tail, UserStream, Writer,
-    hold_lifeline, is_readable,
+    Capture, Depot, Flags, GraphLife, Move, Orders, Pinned, Tail, UserStream, Writer, hold_lifeline,
 };
 pub use outbox::{has_posted_calls, make_posted_calls};
 pub use pending::{Fate, Pending};
-pub use pointer::{Allocation, BLOCK, InCallback, Kind, classify, in_callback, pinned_by};
+pub use pointer::{
+    Allocation, BLOCK, Kind, Unanswered, classify, in_callback, is_readable, pinned_by,
+};
 pub use ranges::Ranges;
 pub use rdma::Backing;
 pub use share::{Export, Handle, IpcHandle, Mapping};

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::ptr;
 
 use crate::ContextId;
-use crate::driver::{Driver, NOT_PERMITTED, SUCCESS};
+use crate::driver::{DORMANT, Driver, Error, NOT_PERMITTED, SUCCESS};
 
 /// The driver hands out GPU addresses in aligned blocks of this size, so host and GPU memory never
 /// share one.
@@ -40,9 +40,14 @@ pub struct Allocation {
     pub context: Option<ContextId>,
 }
 
-/// The calling thread is running a stream callback, where the driver answers no question.
+/// Why the driver has not said what an address is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct InCallback;
+pub enum Unanswered {
+    /// The calling thread is running a stream callback, where it answers no question.
+    InCallback,
+    /// The query failed, and the CPU cannot read the address.
+    Failed(Error),
+}
 
 thread_local! {
     /// The driver has answered this thread. It runs callbacks on threads of its own, so one probe does.
@@ -70,31 +75,47 @@ fn attributes<const N: usize>(
     driver: &Driver,
     names: [c_int; N],
     address: usize,
-) -> Result<[u64; N], InCallback> {
+) -> Result<[u64; N], Unanswered> {
     const { assert!(cfg!(target_endian = "little"), "narrow results are read as 64 bits") };
     let mut values = [0; N];
     let places = values.each_mut().map(ptr::from_mut);
     // SAFETY: there are N names and N places, and no attribute is wider than 64 bits.
-    match unsafe {
+    let ask = || unsafe {
         (driver.cuPointerGetAttributes)(N as u32, names.as_ptr(), places.as_ptr(), address)
-    } {
+    };
+    let mut status = ask();
+    // A wrong "unknown" would pass for freed memory or a destroyed context, so it is worth a second try.
+    if status != SUCCESS && status != NOT_PERMITTED && !DORMANT.contains(&status) {
+        status = ask();
+    }
+    match status {
         SUCCESS => Ok(values),
         NOT_PERMITTED => {
             IS_ORDINARY.set(false);
-            Err(InCallback)
+            Err(Unanswered::InCallback)
         }
-        _ => Ok([0; N]),
+        _ if DORMANT.contains(&status) || is_readable(address) => Ok([0; N]),
+        _ => Err(Unanswered::Failed(Error { call: "cuPointerGetAttributes", status })),
     }
+}
+
+/// Whether the CPU can read the byte at `address`. Asking is harmless either way.
+pub fn is_readable(address: usize) -> bool {
+    let (word, at_once) = (address & !3, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    let wait = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
+    // SAFETY: the call only compares the word with a value, and checks its address.
+    let result = unsafe { libc::syscall(libc::SYS_futex, word, wait, 0x9e37_79b9_u32, &at_once) };
+    result == 0 || std::io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
 }
 
 /// The GPU allocation that holds `address`, or `None` for memory that the CPU can use, pinned
 /// memory included. This costs one driver query, and needs no context.
 #[inline]
-pub fn classify(address: usize) -> Result<Option<Allocation>, InCallback> {
+pub fn classify(address: usize) -> Result<Option<Allocation>, Unanswered> {
     Driver::get().map_or(Ok(None), |driver| ask(driver, address))
 }
 
-fn ask(driver: &Driver, address: usize) -> Result<Option<Allocation>, InCallback> {
+fn ask(driver: &Driver, address: usize) -> Result<Option<Allocation>, Unanswered> {
     let names = [
         MEMORY_TYPE,
         IS_MANAGED,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use weft_gpu::{Allocation, BLOCK, InCallback, classify, driver_is_loaded};
+use weft_gpu::{Allocation, BLOCK, Unanswered, classify, driver_is_loaded};
 use weft_layout::{Layout, Tile};
 
 use super::{Buffer, Detail, GpuMemory, Home};
@@ -45,7 +45,8 @@ pub(super) fn buffer(base: usize, layout: Layout) -> Result<Buffer> {
 fn home(base: usize, layout: &Layout) -> Result<Home> {
     let span = span(base, layout);
     match classify(span.start) {
-        Err(InCallback) => Ok(Home::Unknown),
+        Err(Unanswered::InCallback) => Ok(Home::Unknown),
+        Err(Unanswered::Failed(error)) => Err(error.into()),
         Ok(None) if layout.as_block().is_some() || is_all_host(base, layout, &span) => {
             Ok(Home::Host)
         }
@@ -56,6 +57,7 @@ fn home(base: usize, layout: &Layout) -> Result<Home> {
     }
 }
 
+/// A failure takes the layout to [`by_runs`], which meets it again.
 fn allocation_at(address: usize) -> Option<Allocation> {
     classify(address).ok().flatten()
 }
@@ -75,7 +77,7 @@ fn is_all_host(base: usize, layout: &Layout, span: &Range<usize>) -> bool {
     let mut is_host = |address: usize| {
         let remembered = &mut host_blocks[address / BLOCK % 64];
         std::mem::replace(remembered, address / BLOCK) == address / BLOCK
-            || allocation_at(address).is_none()
+            || classify(address) == Ok(None)
     };
     layout.tiles(0..layout.size()).all(|Tile { offset, pitch, rows, .. }| {
         let (first, mut row) = (base.wrapping_add_signed(offset), 0);
@@ -116,7 +118,10 @@ fn by_runs(base: usize, layout: &Layout) -> Result<Home> {
         while at < end {
             let packed = regions.last().map_or(0, |(range, _)| range.end);
             if !known.contains(&at) {
-                let found = allocation_at(at);
+                let found = match classify(at) {
+                    Err(Unanswered::Failed(error)) => return Err(error.into()),
+                    found => found.ok().flatten(),
+                };
                 let ran_off = at > first && !(may_cross && found.is_some());
                 let fell_in_gap = found.is_none()
                     && gpu_end.is_some_and(|end: usize| (end - 1) / BLOCK == at / BLOCK);

@@ -17,7 +17,9 @@ impl Core {
     pub(crate) fn note_earlier_work(&self, buffer: &Buffer) {
         // With enqueued operations the query could be held up, and such a program has its own order.
         if let Some(memory) = buffer.gpu().filter(|_| !weft_gpu::streams_may_park()) {
-            let is_busy = self.gpu_of(memory).is_ok_and(|gpu| gpu.context.default_stream_is_busy());
+            let is_busy = self
+                .gpu_of(memory)
+                .is_ok_and(|gpu| gpu.context.default_stream_is_busy() == Ok(true));
             memory.spared_until.store(if is_busy { self.gpus.waits.get() + 1 } else { 0 }, Relaxed);
         }
     }
@@ -30,7 +32,7 @@ impl Core {
             && let Ok(gpu) = self.gpu_of(memory)
         {
             let has_ended =
-                || weft_gpu::streams_may_park() || !gpu.context.default_stream_is_busy();
+                || weft_gpu::streams_may_park() || gpu.context.default_stream_is_busy() != Ok(true);
             self.tasks.within(PATIENCE, || is_wanted() || has_ended()).await;
         }
     }

@@ -85,9 +85,13 @@ impl Core {
                 state.flag.set(Flag::Wanted);
             }
             let patience = if state.stream_outlasted_us.get() { SHORT_PATIENCE } else { PATIENCE };
-            let drained =
-                self.tasks.within(patience, || !gpu.context.default_stream_is_busy()).await;
-            state.stream_outlasted_us.set(!drained);
+            let mut is_busy = Ok(true);
+            let has_answer = || {
+                is_busy = gpu.context.default_stream_is_busy();
+                is_busy != Ok(true)
+            };
+            self.tasks.within(patience, has_answer).await;
+            state.stream_outlasted_us.set(is_busy?);
             let mut covered = state.covered.borrow_mut();
             if covered.len() == MAX_REMEMBERED {
                 covered.clear();

@@ -17,5 +17,5 @@ pub use self::depot::Depot;
 pub use self::flags::Flags;
 pub use self::lifeline::hold_lifeline;
 pub use self::pinned::Pinned;
-pub use self::user_stream::{Capture, GraphLife, UserStream, is_readable};
+pub use self::user_stream::{Capture, GraphLife, UserStream};
 pub use self::writer::{Move, Orders, Tail, Writer};

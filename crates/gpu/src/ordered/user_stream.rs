@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crate::context::Entered;
 use crate::driver::{Driver, Error, INVALID_CONTEXT, INVALID_HANDLE, Raw, SUCCESS, call};
+use crate::pointer::is_readable;
 use crate::{ContextId, Fence};
 
 /// `cudaStreamPerThread`, the highest of the handles that stand for a default stream.
@@ -33,15 +34,6 @@ pub struct Capture {
 
 /// Tells when a graph and all that was made from it have been destroyed, and their last launch has ended.
 pub struct GraphLife(Arc<AtomicBool>);
-
-/// Whether the CPU can read the byte at `address`. Asking is harmless either way.
-pub fn is_readable(address: usize) -> bool {
-    let (word, at_once) = (address & !3, libc::timespec { tv_sec: 0, tv_nsec: 0 });
-    let wait = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
-    // SAFETY: the call only compares the word with a value, and checks its address.
-    let result = unsafe { libc::syscall(libc::SYS_futex, word, wait, 0x9e37_79b9_u32, &at_once) };
-    result == 0 || std::io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
-}
 
 impl UserStream {
     /// The stream that a `cudaStream_t` names. A default stream is the current context's, or else an
