@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::os::fd::{BorrowedFd, RawFd};
 use std::os::unix::net::UnixStream;
 
-use rustix::io::{FdFlags, retry_on_intr};
+use rustix::io::{Errno, FdFlags, retry_on_intr};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketType, sockopt};
 
 use crate::wire::{Limits, Line, MAX_LINE, OWN_PREFIX, unescape};
@@ -36,7 +36,7 @@ impl Client {
         // SAFETY: `fd` is not -1, and the borrow ends with this function. Should the number be
         // closed, or another's, it only meets the read-only queries of `leads_to_launcher`.
         let fd = unsafe { BorrowedFd::borrow_raw(fd) };
-        if !leads_to_launcher(fd) {
+        if !leads_to_launcher(fd).map_err(io::Error::from)? {
             return Ok(None);
         }
         let (rank, size) = (variable("PMI_RANK")?, variable("PMI_SIZE")?);
@@ -215,18 +215,25 @@ impl Protocol for Client {
         let flags = RecvFlags::PEEK | RecvFlags::DONTWAIT;
         !matches!(
             retry_on_intr(|| net::recv(self.socket.get_ref(), &mut [0; 1], flags)),
-            Ok((1, _)) | Err(rustix::io::Errno::AGAIN)
+            Ok((1, _)) | Err(Errno::AGAIN)
         )
     }
 }
 
 /// Launchers pass one end of a Unix stream socket that they made. In a process that only inherited
 /// the number, it is closed, or names a file or a socket of the process's own.
-fn leads_to_launcher(fd: BorrowedFd) -> bool {
-    sockopt::socket_domain(fd) == Ok(AddressFamily::UNIX)
-        && sockopt::socket_type(fd) == Ok(SocketType::STREAM)
-        && net::getpeername(fd).is_ok()
-        && !peer::is_this_process(fd)
+///
+/// Any other failure is an error, lest each rank of a job take itself for the only one.
+fn leads_to_launcher(fd: BorrowedFd) -> Result<bool, Errno> {
+    let is_unix_stream = || {
+        Ok(sockopt::socket_domain(fd)? == AddressFamily::UNIX
+            && sockopt::socket_type(fd)? == SocketType::STREAM
+            && net::getpeername(fd).map(|_| !peer::is_this_process(fd))?)
+    };
+    match is_unix_stream() {
+        Err(Errno::BADF | Errno::NOTSOCK | Errno::NOTCONN) => Ok(false),
+        outcome => outcome,
+    }
 }
 
 fn variable<T: std::str::FromStr>(name: &str) -> Result<T, Error> {

@@ -11,6 +11,8 @@ use rustix::net::{self, SendFlags, sockopt::socket_peercred};
 use rustix::process::geteuid;
 use rustix::rand::{GetRandomFlags, getrandom};
 
+use crate::limits::naming_limit;
+
 /// Where a socket is, and the token that opens it. Any user can list the name, but not the token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address {
@@ -46,7 +48,7 @@ impl Address {
                 .map(|_| u128::from_ne_bytes(bytes))
         };
         let address = Address { name: word()?, token: word()? };
-        Ok((address, UnixListener::bind_addr(&address.socket()?)?))
+        Ok((address, UnixListener::bind_addr(&address.socket()?).map_err(naming_limit)?))
     }
 
     fn socket(&self) -> io::Result<SocketAddr> {
@@ -55,7 +57,7 @@ impl Address {
 
     /// Connects, and sends the token and `request`.
     pub(crate) fn knock(&self, request: &[u8]) -> io::Result<UnixStream> {
-        let stream = UnixStream::connect_addr(&self.socket()?)?;
+        let stream = connect(&self.socket()?)?;
         if !is_own_user(&stream) {
             return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is another user's"));
         }
@@ -69,7 +71,7 @@ impl Address {
 
     /// Whether nobody listens there any more.
     pub fn is_deserted(&self) -> bool {
-        let attempt = self.socket().and_then(|socket| UnixStream::connect_addr(&socket));
+        let attempt = self.socket().and_then(|socket| connect(&socket));
         attempt.is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
     }
 
@@ -82,6 +84,16 @@ impl Address {
     pub fn from_words(words: [u64; 4]) -> Address {
         let [a, b, c, d] = words.map(u128::from);
         Address { name: a | b << 64, token: c | d << 64 }
+    }
+}
+
+/// This waits, and so can be interrupted, while the listener's line is full.
+pub(crate) fn connect(socket: &SocketAddr) -> io::Result<UnixStream> {
+    loop {
+        match UnixStream::connect_addr(socket) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            outcome => return outcome.map_err(naming_limit),
+        }
     }
 }
 

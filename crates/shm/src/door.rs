@@ -9,7 +9,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 use rustix::io::retry_on_intr;
@@ -20,7 +20,12 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use rustix::process::{PidfdFlags, pidfd_open};
 
 use crate::address::is_own_user;
+use crate::limits::naming_limit;
+use crate::porch::Porch;
 use crate::{Address, Process, spawn_quietly};
+
+/// A visitor waits for ever, so a door that can let nobody in for this long has broken down.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Descriptors, each with a number that goes with it.
 pub type Parcel = Vec<(OwnedFd, usize)>;
@@ -67,6 +72,7 @@ impl Address {
 
 type OnExit = Box<dyn FnOnce() + Send>;
 type Service = Box<dyn Fn(UnixStream) + Send>;
+type OnBreakdown = Box<dyn FnOnce(io::Error) + Send>;
 type Reception = Box<dyn Fn(&[u8]) -> Option<usize> + Send>;
 
 #[derive(Default)]
@@ -75,6 +81,7 @@ struct Shelf {
     to_watch: Vec<(OwnedFd, OnExit)>,
     to_serve: Vec<(UnixListener, Service)>,
     reception: Option<Reception>,
+    on_breakdown: Option<OnBreakdown>,
     closed: bool,
 }
 
@@ -98,10 +105,10 @@ impl Door {
         let shared = Arc::new(Shared {
             address,
             shelf: Mutex::default(),
-            nudge: eventfd(0, EventfdFlags::CLOEXEC)?,
+            nudge: eventfd(0, EventfdFlags::CLOEXEC).map_err(naming_limit)?,
         });
-        let keeper = Arc::clone(&shared);
-        spawn_quietly("weft-door", move || keeper.keep(&listener))?;
+        let (keeper, porch) = (Arc::clone(&shared), Porch::new());
+        spawn_quietly("weft-door", move || keeper.keep(&listener, porch))?;
         Ok(Door(shared))
     }
 
@@ -132,6 +139,11 @@ impl Door {
         self.0.nudge();
     }
 
+    /// Has the door's thread call `report` if it cannot let visitors in.
+    pub fn on_breakdown(&self, report: impl FnOnce(io::Error) + Send + 'static) {
+        self.0.shelf().on_breakdown = Some(Box::new(report));
+    }
+
     /// Has the door's thread call `on_exit` when `process` ends. Before Linux 5.3 it never does.
     pub fn watch(&self, process: Process, on_exit: impl FnOnce() + Send + 'static) {
         if let Ok(pidfd) = pidfd_open(process.0, PidfdFlags::empty()) {
@@ -148,10 +160,9 @@ impl Drop for Door {
     }
 }
 
-/// The next visitor. With no descriptors left, it stays in line until the application closes one.
-fn admit(listener: &UnixListener) -> Option<UnixStream> {
-    let pause = |_: &io::Error| std::thread::sleep(Duration::from_millis(10));
-    listener.accept().inspect_err(pause).ok().map(|(stream, _)| stream)
+/// Leaves time for what is lacking to be given back.
+fn pause() {
+    std::thread::sleep(Duration::from_millis(10));
 }
 
 impl Shared {
@@ -164,7 +175,8 @@ impl Shared {
         let _ = rustix::io::write(&self.nudge, &1u64.to_ne_bytes());
     }
 
-    fn keep(&self, listener: &UnixListener) {
+    fn keep(&self, listener: &UnixListener, mut porch: Porch) {
+        let mut stuck_since = None;
         let mut watched: Vec<(OwnedFd, OnExit)> = Vec::new();
         let mut served: Vec<(UnixListener, Service)> = Vec::new();
         loop {
@@ -174,15 +186,21 @@ impl Shared {
                 .chain(watched.iter().map(|w| w.0.as_fd()));
             let mut polled: Vec<_> =
                 sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-            let _ = poll(&mut polled, None);
+            let mut outcome =
+                retry_on_intr(|| poll(&mut polled, None)).map(drop).map_err(naming_limit);
             let ready: Vec<bool> = polled.iter().map(|fd| !fd.revents().is_empty()).collect();
             let (visited, ended) = ready[2..].split_at(served.len());
             if ready[0] {
                 // A visitor who is turned away sees the socket close.
-                admit(listener).and_then(|stream| self.answer(stream));
+                outcome = porch.admit(listener, |stream| _ = self.answer(stream));
             }
             for ((listener, serve), _) in served.iter().zip(visited).filter(|(_, ready)| **ready) {
-                admit(listener).into_iter().for_each(serve);
+                // Those visitors give up by themselves.
+                porch.admit(listener, serve).unwrap_or_else(|_| pause());
+            }
+            match outcome {
+                Ok(()) => stuck_since = None,
+                Err(error) => self.bear_with(error, *stuck_since.get_or_insert_with(Instant::now)),
             }
             if let Some(ended) = ended.iter().position(|&ready| ready) {
                 watched.swap_remove(ended).1();
@@ -197,6 +215,11 @@ impl Shared {
                 served.append(&mut shelf.to_serve);
             }
         }
+    }
+
+    fn bear_with(&self, error: io::Error, since: Instant) {
+        let report = self.shelf().on_breakdown.take_if(|_| since.elapsed() > PATIENCE);
+        report.map_or_else(pause, |report| report(error));
     }
 
     fn answer(&self, mut stream: UnixStream) -> Option<()> {
@@ -218,7 +241,8 @@ impl Shared {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(Door::MAX_PARCEL))];
         let mut control = SendAncillaryBuffer::new(&mut space);
         control.push(SendAncillaryMessage::ScmRights(&descriptors));
-        net::sendmsg(&stream, &[IoSlice::new(&numbers)], &mut control, SendFlags::NOSIGNAL)
+        let data = [IoSlice::new(&numbers)];
+        retry_on_intr(|| net::sendmsg(&stream, &data, &mut control, SendFlags::NOSIGNAL))
             .ok()
             .map(drop)
     }

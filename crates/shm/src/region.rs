@@ -4,8 +4,11 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::ptr;
 
-use rustix::fs::{MemfdFlags, fstat, ftruncate, memfd_create};
+use rustix::fs::fstat;
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
+
+use crate::file::memory_file;
+use crate::limits::naming_limit;
 
 /// A mapping of shared memory that starts as zeros. Pages are taken when they are first touched.
 pub struct Region {
@@ -22,9 +25,7 @@ impl Region {
         if len as u64 > (node.totalram + node.totalswap) * u64::from(node.mem_unit) {
             return Err(io::ErrorKind::OutOfMemory.into());
         }
-        let file = memfd_create("weft-window", MemfdFlags::CLOEXEC)?;
-        ftruncate(&file, len as u64)?;
-        Ok(file)
+        memory_file("weft-window", len)
     }
 
     /// Maps a file that is not empty at a multiple of `alignment`, which is a power of two.
@@ -33,8 +34,8 @@ impl Region {
         let room = len.saturating_add(alignment - 1);
         // SAFETY: the first call reserves fresh addresses, and the second replaces only some of those.
         unsafe {
-            let base =
-                mmap_anonymous(ptr::null_mut(), room, ProtFlags::empty(), MapFlags::PRIVATE)?;
+            let base = mmap_anonymous(ptr::null_mut(), room, ProtFlags::empty(), MapFlags::PRIVATE)
+                .map_err(naming_limit)?;
             let start = (base as usize).next_multiple_of(alignment);
             let region = Region { reserved: (base as usize, room), start, len };
             let access = ProtFlags::READ | ProtFlags::WRITE;

@@ -9,9 +9,11 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use rustix::fs::{MemfdFlags, fstat, ftruncate, memfd_create};
+use rustix::fs::fstat;
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
 
+use crate::file::memory_file;
+use crate::limits::naming_limit;
 use crate::{Bell, Board, Claims, Consumer, Porter, Producer, Ring};
 
 const CELLS: usize = 256;
@@ -123,8 +125,7 @@ impl Segment {
         if lanes > MAX_LANES {
             return Err(io::Error::other(format!("a node can have at most {MAX_LANES} ranks")));
         }
-        let file = memfd_create("weft", MemfdFlags::CLOEXEC)?;
-        ftruncate(&file, Self::len(lanes) as u64)?;
+        let file = memory_file("weft", Self::len(lanes))?;
         let segment = Self::map(&file, lanes)?;
         // A core dump would give memory to every page of every lane.
         let (start, len) = (segment.lanes.as_ptr().cast_mut().cast(), size_of_val(segment.lanes));
@@ -146,7 +147,8 @@ impl Segment {
         // Both consist of atomics and cells only, for which any bytes are valid.
         unsafe {
             let protection = ProtFlags::READ | ProtFlags::WRITE;
-            let base = mmap(ptr::null_mut(), len, protection, MapFlags::SHARED, file, 0)?;
+            let base = mmap(ptr::null_mut(), len, protection, MapFlags::SHARED, file, 0)
+                .map_err(naming_limit)?;
             Ok(Segment {
                 header: &*base.cast(),
                 staging: base as usize + HEADER,

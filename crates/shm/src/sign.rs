@@ -5,14 +5,15 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Read};
 use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::os::unix::net::{SocketAddr, UnixListener};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rustix::net::{Shutdown, shutdown};
 use rustix::process::geteuid;
 
-use crate::address::{is_own_user, send};
+use crate::address::{connect, is_own_user, send};
+use crate::limits::naming_limit;
 use crate::spawn_quietly;
 
 /// A thread of the owner's answers, so this passes only if the owner has been stopped.
@@ -33,8 +34,8 @@ fn socket(name: &str) -> io::Result<SocketAddr> {
 impl Sign {
     /// Puts up a sign. It fails with `AddrInUse` if another has the name.
     pub fn put_up(name: &str, text: String) -> io::Result<Sign> {
-        let listener = UnixListener::bind_addr(&socket(name)?)?;
-        let readers = listener.try_clone()?;
+        let listener = UnixListener::bind_addr(&socket(name)?).map_err(naming_limit)?;
+        let readers = listener.try_clone().map_err(naming_limit)?;
         let thread = spawn_quietly("weft-name", move || {
             loop {
                 match readers.accept() {
@@ -52,7 +53,7 @@ impl Sign {
 
     /// The text of the sign that has a name, if there is one.
     pub fn read(name: &str) -> Option<String> {
-        let mut stream = UnixStream::connect_addr(&socket(name).ok()?).ok().filter(is_own_user)?;
+        let mut stream = connect(&socket(name).ok()?).ok().filter(is_own_user)?;
         stream.set_read_timeout(Some(ANSWER_WAIT)).ok()?;
         let mut text = String::new();
         stream.read_to_string(&mut text).ok().filter(|&len| len > 0).map(|_| text)

@@ -4,6 +4,8 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::thread::{Builder, JoinHandle};
 
+use crate::limits::naming_limit;
+
 /// Starts a thread with every signal blocked, so that the application's signals go to its own threads.
 pub fn spawn_quietly(
     name: &str,
@@ -16,6 +18,6 @@ pub fn spawn_quietly(
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
         let thread = Builder::new().name(name.into()).spawn(body);
         libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
-        thread
+        thread.map_err(naming_limit)
     }
 }

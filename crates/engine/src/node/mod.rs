@@ -60,9 +60,15 @@ pub(crate) struct Node {
     network: OnceCell<&'static Network>,
 }
 
-fn unreachable(rank: Peer, error: impl std::fmt::Display) -> Error {
-    let cure = "It is on this node, so it has probably exited";
-    Error::new(ErrorKind::Launch, format!("cannot reach rank {rank}: {error}. {cure}"))
+fn unreachable(rank: Peer, error: io::Error) -> Error {
+    use io::ErrorKind::*;
+    let guess = match error.kind() {
+        ConnectionRefused | ConnectionReset | BrokenPipe | PermissionDenied => {
+            ". It is on this node, so it has probably exited"
+        }
+        _ => "",
+    };
+    Error::new(ErrorKind::Launch, format!("cannot reach rank {rank}: {error}{guess}"))
 }
 
 impl Node {
@@ -75,6 +81,10 @@ impl Node {
         let (segment, file) = Segment::create(lanes).map_err(failed)?;
         let door = Door::open().map_err(failed)?;
         door.offer(SEGMENT_KEY, vec![(file, 0)]);
+        door.on_breakdown(|error| {
+            let message = format!("cannot answer the other ranks: {error}");
+            launcher.fail(&Error::new(ErrorKind::Launch, message))
+        });
         if launcher.exists() {
             Process::admit_siblings();
         }
