@@ -56,6 +56,8 @@ struct Supervisor<'a> {
     verdict: Option<Exit>,
     /// The first failure of a spawned rank that had finalized. It ends nothing, but is reported.
     lapse: Option<Exit>,
+    /// The verdict names a rank that gave up by itself, perhaps over a death that is yet to show.
+    awaits_cause: bool,
     alarm: Option<(Instant, Alarm)>,
     /// A signal or the time limit ended the job, so the launcher must not wait long for a reader.
     hurried: bool,
@@ -87,6 +89,7 @@ pub(super) fn run(options: &Options, adopted: Option<UnixStream>) -> Result<(), 
         suspects: Vec::new(),
         verdict: None,
         lapse: None,
+        awaits_cause: false,
         alarm,
         hurried: false,
     };
@@ -175,12 +178,14 @@ impl Supervisor<'_> {
             self.suspects.drain(..).min_by_key(|(cause, member, _)| (*cause, runs(member)));
         if let Some((cause, _, exit)) = culprit.filter(|_| self.verdict.is_none()) {
             self.verdict = Some(exit);
+            self.awaits_cause = matches!(cause, Cause::Status | Cause::Abort);
             let delay = if cause == Cause::Status { LINGER } else { Duration::ZERO };
             self.alarm = Some((Instant::now() + delay, Alarm::Terminate));
         }
     }
 
     fn handle_signal(&mut self, signal: Signal) {
+        self.awaits_cause &= signal == Signal::SIGCHLD;
         match signal {
             Signal::SIGCHLD => {}
             Signal::SIGINT if self.verdict.is_some() => self.signal(Signal::SIGKILL),
@@ -212,7 +217,10 @@ impl Supervisor<'_> {
                 self.signal(Signal::SIGCONT);
                 self.alarm = Some((Instant::now() + GRACE, Alarm::Kill));
             }
-            Alarm::Kill => self.signal(Signal::SIGKILL),
+            Alarm::Kill => {
+                self.awaits_cause = false;
+                self.signal(Signal::SIGKILL);
+            }
         }
     }
 
@@ -230,6 +238,14 @@ impl Supervisor<'_> {
         let served = self.job(member).serve(member.rank);
         self.note(member, served);
         let ended = self.job(member).handle_exit(member.rank, status);
+        // Its peers can find a large process gone long before it can be reaped.
+        if let (Err(Fault::Fatal(Cause::Signal, death)), Some(verdict)) =
+            (&ended, &mut self.verdict)
+            && status.signal() != Some(libc::SIGTERM)
+            && std::mem::take(&mut self.awaits_cause)
+        {
+            verdict.message += &format!(", and {}", death.message);
+        }
         if !self.suspects.iter().any(|(_, suspect, _)| *suspect == Some(member)) {
             self.note(member, ended);
         }

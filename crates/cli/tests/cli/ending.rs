@@ -52,6 +52,18 @@ fn a_death_is_blamed_before_the_abort_that_it_caused() {
 }
 
 #[test]
+fn a_death_that_shows_after_the_abort_is_named_too() {
+    let script = "[ $PMI_RANK = 0 ] || trap 'kill -KILL $$' TERM; init; pmi barrier_in
+                  [ $PMI_RANK = 1 ] || pmi abort exitcode=7
+                  while :; do read -rt 0.05 _ <&$PMI_FD; done";
+    fails(
+        &mut job("-n 2", script),
+        7,
+        "rank 0 aborted the job with code 7, and rank 1 was killed by SIGKILL",
+    );
+}
+
+#[test]
 fn the_time_limit_ends_even_ranks_that_ignore_sigterm() {
     let script = "trap '' TERM; sleep 100 & echo $!; wait";
     all_reach('Z', &fails(&mut job("-n 2 --timeout 1", script), 124, "time limit of 1 s"));
