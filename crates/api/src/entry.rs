@@ -73,6 +73,9 @@ fn prologue(parameter: &Parameter) -> String {
         (Direction::Out, None) if parameter.optional => {
             format!("let {name}_place = Place::optional({arguments});")
         }
+        (Direction::Out, None) if parameter.kind == "request" => {
+            format!("{place} let {name}_slot = abi.request_slot()?;")
+        }
         // A constructor that fails leaves a null handle.
         (Direction::Out, None) => match space(parameter) {
             Some(space) => {
@@ -106,6 +109,9 @@ fn epilogue(parameter: &Parameter) -> String {
         (None, _) => format!("{name}_place.store({name})?;"),
         (Some(writer), None) if parameter.optional => {
             format!("if let Some(place) = {name}_place {{ place.set(abi.{writer}({name})?); }}")
+        }
+        (Some(writer), None) if parameter.kind == "request" => {
+            format!("{name}_place.set(abi.{writer}({name}_slot, {name}));")
         }
         (Some(writer), None) => format!("{name}_place.set(abi.{writer}({name})?);"),
         (Some(writer), Some(_)) => {

@@ -10,7 +10,10 @@ use weft_mpi::{
 use crate::registry::{Holder, Registry};
 use crate::{Abi, Arg, Binding, Int, Place, Space};
 
-pub(crate) static COMMS: Registry<Comm> = Registry::new();
+/// A program that leaks communicators is told so before they fill the memory.
+const MOST_COMMS: usize = 1 << 18;
+
+pub(crate) static COMMS: Registry<Comm> = Registry::of_at_most(MOST_COMMS);
 pub(crate) static DATATYPES: Registry<Datatype> = Registry::new();
 pub(crate) static FILES: Registry<File> = Registry::new();
 pub(crate) static WINDOWS: Registry<Window> = Registry::new();

@@ -43,7 +43,7 @@ pub use contents::Contents;
 pub use fortran::Logicals;
 pub use operations::UserOp;
 pub use raise::Blame;
-pub use requests::{Pending, Watched};
+pub use requests::{Pending, RequestSlot, Watched};
 pub use state::State;
 pub use status::{CStatus, Report, StatusPlace};
 pub use text::TextPlace;

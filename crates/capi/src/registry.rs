@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use weft_mpi::{Id, Result};
 
-use crate::slots::Slots;
+use crate::slots::{MOST_HANDLES, Slots};
 
 /// Who keeps a handle valid.
 #[derive(Clone, Copy)]
@@ -31,7 +31,14 @@ pub(crate) struct Registry<T> {
 
 impl<T: Send + Sync> Registry<T> {
     pub(crate) const fn new() -> Registry<T> {
-        Registry { slots: Slots::new(), holds: Mutex::new(FxHashMap::with_hasher(FxBuildHasher)) }
+        Registry::of_at_most(MOST_HANDLES)
+    }
+
+    pub(crate) const fn of_at_most(most: usize) -> Registry<T> {
+        Registry {
+            slots: Slots::new(most),
+            holds: Mutex::new(FxHashMap::with_hasher(FxBuildHasher)),
+        }
     }
 
     /// The object that has a key, for the length of one call.

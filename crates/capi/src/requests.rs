@@ -8,10 +8,10 @@ use std::ptr::NonNull;
 
 use weft_mpi::{Outcome, Request, Result, environment};
 
-use crate::slots::{Slots, Vacancy};
+use crate::slots::{MOST_HANDLES, Slots, Vacancy};
 use crate::{Abi, Arg, Binding, Int, Place, Space};
 
-static REQUESTS: Slots<Request> = Slots::new();
+static REQUESTS: Slots<Request> = Slots::new(MOST_HANDLES);
 
 /// A thread that frees more than it makes gives half of its slots back when it has this many.
 const MOST_SPARE: usize = 1024;
@@ -69,13 +69,32 @@ impl Live {
     }
 }
 
+/// Room for a request. It is taken before the operation starts, so that one which cannot have a
+/// handle never does.
+pub struct RequestSlot(Option<Vacancy>);
+
+impl Drop for RequestSlot {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(vacancy) = self.0.take() {
+            REQUESTS.recycle([vacancy]);
+        }
+    }
+}
+
 impl<A: Abi> Binding<A> {
+    /// Takes room for a new request.
+    #[inline(always)]
+    pub fn request_slot(self) -> Result<RequestSlot> {
+        let spare = SPARE.try_with(|spare| spare.borrow_mut().0.pop()).ok().flatten();
+        Ok(RequestSlot(Some(spare.map_or_else(|| REQUESTS.reserve(), Ok)?)))
+    }
+
     /// Writes a new request.
     #[inline(always)]
-    pub fn put_request(self, request: Request) -> Result<A::Handle> {
-        let spare = SPARE.try_with(|spare| spare.borrow_mut().0.pop()).ok().flatten();
-        let key = REQUESTS.fill(spare.map_or_else(|| REQUESTS.reserve(), Ok)?, request);
-        Ok(Int::narrow(A::handle(Space::Request, key)))
+    pub fn put_request(self, mut slot: RequestSlot, request: Request) -> A::Handle {
+        let key = REQUESTS.fill(slot.0.take().expect("a slot is filled once"), request);
+        Int::narrow(A::handle(Space::Request, key))
     }
 
     /// Reads a request that must not be null.

@@ -11,9 +11,10 @@ use weft_mpi::{Result, ensure};
 
 /// A key is a generation above an index, in 26 bits. The generation catches most stale handles.
 const INDEX_BITS: u32 = 22;
+pub(crate) const MOST_HANDLES: usize = 1 << INDEX_BITS;
 const KEY_MASK: u32 = (1 << 26) - 1;
 const CHUNK: usize = 1024;
-const CHUNKS: usize = (1 << INDEX_BITS) / CHUNK;
+const CHUNKS: usize = MOST_HANDLES / CHUNK;
 /// Set in a slot's stamp while it holds a value.
 const LIVE: u32 = 1 << 31;
 
@@ -30,13 +31,17 @@ pub(crate) struct Slots<T> {
     chunks: [AtomicPtr<Slot<T>>; CHUNKS],
     /// The oldest vacancy first, so that a stale handle stays invalid for long; and the chunks made.
     vacant: Mutex<(VecDeque<Vacancy>, usize)>,
+    most: usize,
 }
 
 impl<T: Send + Sync> Slots<T> {
-    pub(crate) const fn new() -> Slots<T> {
+    /// A table for `most` values, which is a number of whole chunks.
+    pub(crate) const fn new(most: usize) -> Slots<T> {
+        assert!(most <= MOST_HANDLES && most.is_multiple_of(CHUNK));
         Slots {
             chunks: [const { AtomicPtr::new(null_mut()) }; CHUNKS],
             vacant: Mutex::new((VecDeque::new(), 0)),
+            most,
         }
     }
 
@@ -53,8 +58,12 @@ impl<T: Send + Sync> Slots<T> {
     pub(crate) fn reserve(&self) -> Result<Vacancy> {
         let (vacant, made) = &mut *self.vacant.lock();
         if vacant.is_empty() {
-            let full = *made == self.chunks.len();
-            ensure!(!full, NoMem, "{} handles of one type are in use; free some", 1 << INDEX_BITS);
+            let most = self.most;
+            ensure!(
+                *made * CHUNK < most,
+                NoMem,
+                "{most} handles of one type are in use; free some"
+            );
             let slot = |_| Slot::<T> {
                 stamp: AtomicU32::new(0),
                 value: UnsafeCell::new(MaybeUninit::uninit()),
@@ -110,7 +119,7 @@ mod tests {
 
     #[test]
     fn a_reused_slot_refuses_its_old_key() {
-        static SLOTS: Slots<u8> = Slots::new();
+        static SLOTS: Slots<u8> = Slots::new(CHUNK);
         let old = SLOTS.fill(SLOTS.reserve().unwrap(), 7);
         // SAFETY: only this test has the key.
         let (value, vacancy) = unsafe { SLOTS.take(old) }.unwrap();
