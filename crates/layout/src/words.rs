@@ -7,8 +7,9 @@ use crate::node::Body;
 const BLOCK: i64 = 0;
 const BLOCKS: i64 = -1;
 
-/// The most levels that are read, which keeps the reader within any thread's stack.
-const DEEPEST: usize = 256;
+/// The most levels that are read, which keeps the reader within any thread's stack. A datatype has at
+/// most 1,024 of lists, and 63 of loops, each of which doubles its size.
+const DEEPEST: usize = 1100;
 
 impl Layout {
     /// Appends a description, whose length does not grow with the count of any loop.

@@ -6,6 +6,9 @@ use parking_lot::Mutex;
 
 use crate::{Result, ensure, environment, error};
 
+/// Keys are searched one by one.
+const MOST_KEYS: usize = 4096;
+
 /// An info object. Clones share their contents.
 #[derive(Clone, Debug, Default)]
 pub struct Info(Arc<Mutex<Vec<(String, String)>>>);
@@ -72,6 +75,14 @@ impl Info {
             Some(entry) => value.clone_into(&mut entry.1),
             None => entries.push((key.to_owned(), value.to_owned())),
         }
+    }
+
+    /// The same, unless that makes more keys than any program needs.
+    pub fn try_set(&self, key: &str, value: &str) -> Result<()> {
+        let has_room = self.key_count() < MOST_KEYS || self.get(key).is_some();
+        ensure!(has_room, Info, "info has {MOST_KEYS} keys, and can hold no more; delete some");
+        self.set(key, value);
+        Ok(())
     }
 
     /// Sets the value under a key that has none.

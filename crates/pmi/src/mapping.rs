@@ -4,6 +4,9 @@
 /// The key under which launchers leave it.
 pub(crate) const KEY: &str = "PMI_process_mapping";
 
+/// Hydra nests once. The terms are read by recursion.
+const DEEPEST: i32 = 16;
+
 enum Term {
     /// `(first,nodes,each)`: from node `first` on, `nodes` nodes take `each` ranks in turn. Hydra
     /// writes a node that takes one rank as a bare number.
@@ -34,12 +37,14 @@ impl Term {
 }
 
 fn terms(list: &str) -> Option<Vec<Term>> {
-    let mut depth = 0;
+    let (mut depth, mut deepest) = (0, 0);
     let ends_term = |character| {
         depth += i32::from("([".contains(character)) - i32::from(")]".contains(character));
+        deepest = deepest.max(depth);
         character == ',' && depth == 0
     };
-    list.split(ends_term).map(Term::parse).collect()
+    let texts = Vec::from_iter(list.split(ends_term));
+    (deepest <= DEEPEST).then(|| texts.into_iter().map(Term::parse).collect())?
 }
 
 fn total(terms: &[Term]) -> Option<usize> {
@@ -89,8 +94,10 @@ mod tests {
     #[test]
     fn a_mapping_that_makes_no_sense_says_nothing() {
         let huge = format!("(vector,(0,{0},{0}))", usize::MAX);
+        let deep = format!("(vector,{}0{})", "[".repeat(15_000), "]x1".repeat(15_000));
         let others = ["", "(vector)", "(vector,())", "(vector,(0,0,0))", "(vector,(0,2))"];
-        for mapping in others.into_iter().chain(["(vector,(0,2,2),(2,", "(vector,(0,-1,2))", &huge])
+        for mapping in
+            others.into_iter().chain(["(vector,(0,2,2),(2,", "(vector,(0,-1,2))", &huge, &deep])
         {
             assert_eq!(node_of(mapping, 0), None, "{mapping}");
         }

@@ -51,9 +51,7 @@ pub(crate) fn is_sound(&Frame { kind, body, .. }: &Frame) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
-    use super::super::wire::encode;
+    use super::super::wire::{decode, decode_start, encode};
     use super::*;
 
     fn passes(kind: u16, body: &[u8]) -> bool {
@@ -86,17 +84,26 @@ mod tests {
         assert!(!passes(NOTE, &[&note[..], &[0]].concat()));
     }
 
-    proptest! {
-        #![proptest_config(ProptestConfig::with_cases(5000))]
-
-        #[test]
-        fn what_passes_can_be_decoded(kind in 1..4u16, body in prop::collection::vec(prop_oneof![0..12u8, any::<u8>()], 0..24)) {
-            let decodes = match kind {
-                OFFER => postcard::from_bytes::<Offer>(&body).is_ok(),
-                NOTE => postcard::from_bytes::<Note>(&body).is_ok(),
-                _ => postcard::from_bytes::<Notice>(&body).is_ok(),
+    /// What passes is decoded as the engine does it, which panics if it cannot be.
+    #[test]
+    fn fuzz_frames() {
+        bolero::check!().for_each(|bytes| {
+            // Most bytes of a real frame are small numbers.
+            let bytes = Vec::from_iter(bytes.iter().map(|&b| if b < 128 { b % 12 } else { b }));
+            let Some((&kind, body)) = bytes.split_first() else { return };
+            let (kind, body) = match u16::from(kind) {
+                kind if !passes(kind, body) => return,
+                SIGNED => {
+                    Some(decode_start::<Signed>(body)).map(|(it, rest)| (it.kind, rest)).unwrap()
+                }
+                kind => (kind, body),
             };
-            prop_assert!(decodes || !passes(kind, &body));
-        }
+            match kind {
+                EAGER => assert!(body.len() <= EAGER_LIMIT),
+                OFFER => assert!(decode::<Offer>(body).len <= isize::MAX as usize),
+                NOTE => drop(decode::<Note>(body)),
+                _ => drop(decode::<Notice>(body)),
+            }
+        });
     }
 }

@@ -124,10 +124,10 @@ impl Datatype {
             item.repeated(subsize, stride)?.shifted(product(start as isize, stride)?)
         })?;
         let recipe = Recipe::new(Combiner::Subarray, width).integers(&[sizes.len()]);
-        Ok(self.arranged(
+        self.arranged(
             shape,
             recipe.counts(sizes).counts(subsizes).counts(starts).with([Argument::Order(order)]),
-        ))
+        )
     }
 
     /// One process's part of a distributed array.
@@ -149,6 +149,6 @@ impl Datatype {
             .with(grid.dargs.iter().copied().map(Argument::Block))
             .integers(psizes)
             .with([Argument::Order(grid.order)]);
-        Ok(self.arranged(shape, recipe))
+        self.arranged(shape, recipe)
     }
 }

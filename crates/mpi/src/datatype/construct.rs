@@ -34,7 +34,7 @@ impl Unit {
 
 impl Datatype {
     /// A type that is this one's items, arranged in some shape.
-    pub(super) fn arranged(&self, shape: Shape, recipe: Recipe) -> Datatype {
+    pub(super) fn arranged(&self, shape: Shape, recipe: Recipe) -> Result<Datatype> {
         let count = shape.layout.size().checked_div(self.size()).unwrap_or(0);
         let recipe = Recipe { datatypes: vec![self.clone()], ..recipe };
         Datatype::derived(shape, Signature::of([(count, self)]), recipe)
@@ -42,10 +42,10 @@ impl Datatype {
 
     /// `count` items side by side.
     pub fn contiguous(&self, width: Width, count: usize) -> Result<Datatype> {
-        Ok(self.arranged(
+        self.arranged(
             self.shape().block(count)?,
             Recipe::new(Combiner::Contiguous, width).counts(&[count]),
-        ))
+        )
     }
 
     /// `count` blocks of `length` items, `stride` apart.
@@ -59,10 +59,10 @@ impl Datatype {
     ) -> Result<Datatype> {
         let combiner = if unit == Unit::Bytes { Combiner::Hvector } else { Combiner::Vector };
         let shape = self.shape().block(length)?.repeated(count, unit.bytes(stride, self)?)?;
-        Ok(self.arranged(
+        self.arranged(
             shape,
             Recipe::new(combiner, width).counts(&[count, length]).with([unit.argument(stride)]),
-        ))
+        )
     }
 
     /// A block of items at each displacement.
@@ -88,7 +88,7 @@ impl Datatype {
             blocks.map(|(&length, &at)| self.shape().block(length)?.shifted(unit.bytes(at, self)?)),
         )?;
         let recipe = Recipe::new(combiner, width).counts(&[displacements.len()]).counts(given);
-        Ok(self.arranged(shape, recipe.with(displacements.iter().map(|&at| unit.argument(at)))))
+        self.arranged(shape, recipe.with(displacements.iter().map(|&at| unit.argument(at))))
     }
 
     /// A block of each type at each byte displacement.
@@ -107,19 +107,20 @@ impl Datatype {
             Recipe::new(Combiner::Struct, width).counts(&[lengths.len()]).counts(lengths);
         recipe.datatypes.extend(types.iter().copied().cloned());
         let recipe = recipe.with(displacements.iter().copied().map(Argument::Address));
-        Ok(Datatype::derived(shape, Signature::of(blocks()), recipe))
+        Datatype::derived(shape, Signature::of(blocks()), recipe)
     }
 
     /// The same bytes with other bounds.
     pub fn resized(&self, width: Width, lower: isize, extent: isize) -> Result<Datatype> {
         let recipe =
             Recipe::new(Combiner::Resized, width).with([lower, extent].map(Argument::Address));
-        Ok(self.arranged(self.shape().resized(lower, extent)?, recipe))
+        self.arranged(self.shape().resized(lower, extent)?, recipe)
     }
 
     /// An equal type, with copied attributes. It is committed if this one is.
     pub fn duplicate(&self) -> Result<Datatype> {
-        let duplicate = self.arranged(self.shape().clone(), Recipe::new(Combiner::Dup, Width::Int));
+        let duplicate =
+            self.arranged(self.shape().clone(), Recipe::new(Combiner::Dup, Width::Int))?;
         if self.is_committed() {
             duplicate.commit();
         }

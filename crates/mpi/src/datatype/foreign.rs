@@ -4,7 +4,7 @@
 //! that were given in extents scale, those given in bytes do not, and nothing is aligned.
 
 use super::slice::Widths;
-use super::{Argument, Basic, Combiner, Datatype, Grid, Lengths, Recipe, Unit, Width};
+use super::{Argument, Basic, Combiner, Datatype, Grid, Lengths, Recipe, Signature, Unit, Width};
 use crate::Result;
 
 fn signed(arguments: &[Argument]) -> Vec<isize> {
@@ -17,6 +17,13 @@ fn signed(arguments: &[Argument]) -> Vec<isize> {
 }
 
 impl Datatype {
+    /// A block of bytes that stands for a named type, and so adds no level of nesting.
+    fn opaque(len: usize) -> Result<Datatype> {
+        let (byte, recipe) =
+            (Datatype::named(Basic::Byte), Recipe::new(Combiner::Named, Width::Large));
+        Datatype::derived(byte.shape().block(len)?, Signature::of([(len, byte)]), recipe)
+    }
+
     /// The same arrangement, of numbers that have these widths.
     pub(crate) fn with_widths(&self, widths: Widths) -> Result<Datatype> {
         use Combiner::*;
@@ -36,7 +43,7 @@ impl Datatype {
         match combiner {
             Named | F90Real | F90Complex | F90Integer | ValueIndex => match self.size() {
                 0 => Ok(self.clone()),
-                _ => Datatype::named(Basic::Byte).contiguous(WIDTH, self.foreign_size(1, widths)?),
+                _ => Datatype::opaque(self.foreign_size(1, widths)?),
             },
             Dup => Ok(parts[0].clone()),
             Contiguous => parts[0].contiguous(WIDTH, sizes[0]),

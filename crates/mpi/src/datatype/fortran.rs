@@ -88,7 +88,7 @@ impl Datatype {
             Datatype::named(kind.0).shape().clone(),
             Signature::basic(kind.0),
             recipe,
-        );
+        )?;
         datatype.commit();
         made.push(((class, precision, range), datatype.clone()));
         Ok(datatype)

@@ -9,6 +9,8 @@ mod construct;
 pub(crate) mod external;
 mod foreign;
 mod fortran;
+#[cfg(test)]
+mod fuzz;
 mod pack;
 mod recipe;
 mod shape;
@@ -34,6 +36,9 @@ pub(crate) use slice::Slice;
 
 use crate::{Attributed, Attributes, Id, Object, Result, ensure};
 
+/// Types are walked by recursion, and this many constructors around each other fit any thread's stack.
+const DEEPEST: usize = 1024;
+
 /// A datatype. Clones are the same datatype, and cloning a named one costs nothing.
 #[derive(Clone)]
 pub struct Datatype(Holder);
@@ -53,6 +58,8 @@ struct Inner {
     is_dense: bool,
     signature: Signature,
     recipe: Recipe,
+    /// The most constructors on a way down to a predefined type.
+    depth: usize,
     committed: AtomicBool,
     name: Mutex<String>,
     attributes: Attributes,
@@ -66,6 +73,7 @@ impl Inner {
             size: shape.layout.size(),
             is_dense: shape.layout.as_block() == Some(0)
                 && shape.extent() == shape.layout.size() as isize,
+            depth: recipe.datatypes.iter().map(|part| part.inner().depth + 1).max().unwrap_or(0),
             shape,
             signature,
             recipe,
@@ -102,8 +110,14 @@ impl Datatype {
         &NAMED[basic as usize]
     }
 
-    fn derived(shape: Shape, signature: Signature, recipe: Recipe) -> Datatype {
-        Datatype(Holder::Derived(Arc::new(Inner::new(shape, signature, recipe))))
+    fn derived(shape: Shape, signature: Signature, recipe: Recipe) -> Result<Datatype> {
+        let inner = Inner::new(shape, signature, recipe);
+        ensure!(
+            inner.depth <= DEEPEST,
+            Type,
+            "the datatype would be nested more than {DEEPEST} deep; give one constructor all the parts"
+        );
+        Ok(Datatype(Holder::Derived(Arc::new(inner))))
     }
 
     #[inline]

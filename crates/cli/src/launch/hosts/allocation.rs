@@ -64,7 +64,7 @@ pub(crate) fn hosts() -> Result<Vec<Host>, String> {
 }
 
 /// `tasks` is like `4(x2),1`.
-fn slurm(nodes: &str, tasks: &str) -> Result<Vec<Host>, String> {
+pub(super) fn slurm(nodes: &str, tasks: &str) -> Result<Vec<Host>, String> {
     let mut hosts = list::parse(nodes)?;
     let mut rest = hosts.iter_mut();
     for group in tasks.split(',').filter(|group| !group.is_empty()) {

@@ -9,8 +9,19 @@ use crate::launch::file;
 
 /// Reads `[USER@]HOST[:SLOTS],...`.
 pub(crate) fn parse(list: &str) -> Result<Vec<Host>, String> {
-    let hosts = ranges::items(list).map(entry).collect::<Result<Vec<_>, _>>()?.concat();
+    let mut hosts = Vec::new();
+    ranges::items(list).try_for_each(|item| add(&mut hosts, entry(item)))?;
     if hosts.is_empty() { Err("the list of hosts is empty".into()) } else { Ok(hosts) }
+}
+
+fn add(hosts: &mut Vec<Host>, more: Result<Vec<Host>, String>) -> Result<(), String> {
+    hosts.extend(more?);
+    let most = ranges::MAX_NAMES;
+    if hosts.len() > most {
+        Err(format!("there are over {most} hosts; check the ranges"))
+    } else {
+        Ok(())
+    }
 }
 
 /// Reads a file with lines such as Hydra's `HOST:SLOTS` or Open MPI's `HOST slots=SLOTS`.
@@ -31,7 +42,7 @@ pub(super) fn read_with(
         let text = text.split('#').next().unwrap_or_default().replace('\u{feff}', "");
         let text = Vec::from_iter(text.split_whitespace()).join(" ");
         if !text.is_empty() {
-            hosts.extend(line(&text).map_err(|error| format!("{source}: {error}"))?);
+            add(&mut hosts, line(&text)).map_err(|error| format!("{source}: {error}"))?;
         }
     }
     if hosts.is_empty() { Err(format!("`{}` names no host", path.display())) } else { Ok(hosts) }
@@ -165,5 +176,15 @@ mod tests {
         ] {
             assert!(line(text).unwrap_err().contains(message), "{text}: {:?}", line(text));
         }
+    }
+
+    #[test]
+    fn ranges_fill_neither_the_stack_nor_the_memory() {
+        for pattern in ["[1]".repeat(30_000), format!("n[{}1-999999]", "0".repeat(70_000))] {
+            assert!(parse(&pattern).unwrap_err().contains("needs a range"));
+        }
+        assert!(
+            parse(&["n[1-600000]"; 1000].join(",")).unwrap_err().contains("over 1048576 hosts")
+        );
     }
 }

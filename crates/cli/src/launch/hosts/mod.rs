@@ -1,6 +1,8 @@
 //! The machines that a job is to run on. No name is looked up on the network.
 
 pub(super) mod allocation;
+#[cfg(test)]
+mod fuzz;
 mod layout;
 pub(super) mod list;
 mod ranges;

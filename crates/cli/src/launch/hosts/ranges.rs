@@ -1,7 +1,9 @@
 //! Names with ranges in them, such as `gpu[01-04,07]`, as Slurm and Flux write them.
 
 /// More names than any machine has nodes, so that a slip cannot fill the memory.
-const MAX_NAMES: usize = 1 << 20;
+pub(super) const MAX_NAMES: usize = 1 << 20;
+/// What the domain name system allows.
+const MAX_NAME: usize = 255;
 
 /// Splits at the commas that are not in brackets.
 pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
@@ -16,6 +18,8 @@ pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
 /// Gives `None` if a range makes no sense.
 pub(super) fn expand(pattern: &str) -> Option<Vec<String>> {
     let Some((start, rest)) = pattern.split_once('[') else { return Some(vec![pattern.into()]) };
+    // Each range adds a digit to every name, and a level to this recursion.
+    (rest.matches('[').count() < MAX_NAME).then_some(())?;
     let (ranges, rest) = rest.split_once(']')?;
     let (ends, mut names) = (expand(rest)?, Vec::new());
     for range in ranges.split(',') {
@@ -23,8 +27,9 @@ pub(super) fn expand(pattern: &str) -> Option<Vec<String>> {
         let numbers = first.parse::<u64>().ok()?..=last.parse().ok()?;
         for number in Some(numbers).filter(|numbers| !numbers.is_empty())? {
             let width = first.len();
+            (start.len() + width <= MAX_NAME).then_some(())?;
             names.extend(ends.iter().map(|end| format!("{start}{number:0width$}{end}")));
-            if names.len() > MAX_NAMES {
+            if names.len() > MAX_NAMES || names.last()?.len() > MAX_NAME {
                 return None;
             }
         }

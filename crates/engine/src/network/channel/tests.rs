@@ -140,3 +140,25 @@ fn news_of_the_end_is_no_frame() {
     assert_eq!(arrive(&mut receiver, news), Ok(vec![]));
     assert!(receiver.peer_is_finished && receiver.owes_receipt());
 }
+
+#[test]
+fn fuzz_headers() {
+    type Fields = (i8, i8, i16, u16, u16);
+    bolero::check!().with_type::<Vec<Fields>>().for_each(|packets| {
+        let [mut channel, _] = late_pair();
+        for &(ahead, frames, bytes, flags, len) in packets {
+            frame(&mut channel, &[0; 100], true);
+            let Position { frames: at, bytes: so_far } = channel.confirmed;
+            let taken = Position {
+                frames: at.wrapping_add_signed(i32::from(frames) / 32),
+                bytes: so_far.wrapping_add_signed(i32::from(bytes) / 256),
+            };
+            let number = channel.taken.frames.wrapping_add_signed(i32::from(ahead) / 16);
+            let header = Header { taken, number, flags, ..Header::zeroed() };
+            let Ok(whole) = arrive(&mut channel, (header, vec![0; len.into()])) else { return };
+            assert!(whole.iter().all(|body| body.len() <= usize::from(u16::MAX)));
+            assert!(channel.early.len() < MOST_AHEAD as usize);
+            assert!(channel.sent.since(channel.confirmed).frames as usize <= packets.len());
+        }
+    });
+}
