@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 __attribute__((noreturn, format(printf, 3, 4))) static inline void check_failed(const char *file, int line,
                                                                                 const char *format, ...) {
@@ -35,5 +36,17 @@ __attribute__((noreturn, format(printf, 3, 4))) static inline void check_failed(
         long long check_a = (long long)(a), check_b = (long long)(b);                     \
         if (check_a != check_b) FAIL("%s is %lld, %s is %lld", #a, check_a, #b, check_b); \
     } while (0)
+
+static inline void check_error(const char *file, int line, int error, int wanted, const char *words) {
+    char text[MPI_MAX_ERROR_STRING];
+    int found, length;
+    MPI_Error_class(error, &found);
+    MPI_Error_string(error, text, &length);
+    if (found != wanted || !strstr(text, words))
+        check_failed(file, line, "wanted class %d and \"%s\", got %d: %s", wanted, words, found, text);
+}
+
+/* The code is of that class, and its text has those words. */
+#define CHECK_ERROR(error, wanted, words) check_error(__FILE__, __LINE__, error, wanted, words)
 
 #endif

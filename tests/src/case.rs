@@ -52,6 +52,8 @@ pub(crate) struct Case {
     pub(crate) options: &'static str,
     /// A test program's name, or `weft`, then its arguments.
     pub(crate) command: Vec<String>,
+    /// A test script, with its arguments, that the launcher runs under.
+    pub(crate) wrapper: &'static str,
     /// A tool from the `PATH`, with its arguments, that each rank runs under.
     pub(crate) tool: &'static [&'static str],
     /// The modules that `python3` must have, if the program is a Python script.
@@ -61,7 +63,7 @@ pub(crate) struct Case {
     pub(crate) limit: Duration,
     /// It measures the whole machine, so no other case may run beside it.
     pub(crate) alone: bool,
-    /// It changes its user id.
+    /// It changes its user id, or makes namespaces or control groups.
     pub(crate) needs_root: bool,
     must_fail: bool,
     expectations: Vec<Expectation>,
@@ -75,6 +77,7 @@ impl Case {
             launcher: "mpiexec",
             options: "",
             command: command.as_ref().split_whitespace().map(str::to_owned).collect(),
+            wrapper: "",
             tool: &[],
             imports: None,
             driver: Driver::Any,
@@ -103,6 +106,10 @@ impl Case {
     /// Whether it runs on the double of libfabric.
     pub(crate) fn uses_double(&self) -> bool {
         self.environment.iter().any(|(name, _)| *name == "DOUBLE_PROVIDER")
+    }
+
+    pub(crate) fn inside(self, wrapper: &'static str) -> Self {
+        Self { wrapper, ..self }
     }
 
     pub(crate) fn under(self, tool: &'static [&'static str]) -> Self {

@@ -44,6 +44,9 @@ impl Site {
         if case.needs_root && case.name.contains("nodes/") && !on_path("ip") {
             return Some("needs iproute2".into());
         }
+        if case.wrapper.contains("one-core") && !has_control_groups() {
+            return Some("needs control groups that it may add to".into());
+        }
         if case.name.starts_with("fortran/") && !self.bin.join(&case.command[0]).exists() {
             return Some("needs gfortran".into());
         }
@@ -86,10 +89,13 @@ impl Site {
         }
         variables.extend(case.environment.iter().map(|&(name, value)| (name, value.to_owned())));
 
-        let mut words = Vec::new();
+        let located = |word: &str| {
+            Some(self.bin.join(word)).filter(|path| path.is_file()).map_or(word.to_owned(), text)
+        };
+        let mut words = Vec::from_iter(case.wrapper.split_whitespace().map(located));
         if case.ranks > 0 {
             let weft = text(self.prefix.join("bin/weft"));
-            words = vec![weft, case.launcher.into(), "-n".into(), case.ranks.to_string()];
+            words.extend([weft, case.launcher.into(), "-n".into(), case.ranks.to_string()]);
             words.extend(case.options.split_whitespace().map(str::to_owned));
         }
         words.extend(case.tool.iter().map(|&word| word.to_owned()));
@@ -133,6 +139,13 @@ fn has_libfabric() -> bool {
         preload.is_ok_and(|preload| preload.stderr.is_empty())
     });
     *IS_THERE
+}
+
+fn has_control_groups() -> bool {
+    let is_writable = |path| rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok();
+    ["/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cgroup.subtree_control"]
+        .into_iter()
+        .any(is_writable)
 }
 
 fn python_has(modules: &str) -> bool {

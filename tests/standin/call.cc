@@ -11,7 +11,7 @@ std::mutex &driver_mutex = immortal<std::mutex>();
 thread_local bool in_callback;
 thread_local Context *current;
 
-static CallSite *sites;
+CallSite *sites;
 static bool initialized, forked;
 
 CallSite::CallSite(const char *name) : name(name), fails(personality().failing == name), next(sites) {
@@ -23,13 +23,13 @@ int check_context() {
     return current->active ? CUDA_SUCCESS : CUDA_CONTEXT_IS_DESTROYED;
 }
 
-int admit(CallSite &site, unsigned needs) {
+int admit(CallSite &site, unsigned needs, void *caller) {
     site.count++;
     if (in_callback) return CUDA_NOT_PERMITTED;
     if (needs & INIT && (!initialized || forked)) return CUDA_NOT_INITIALIZED;
     if ((needs & CONTEXT) == CONTEXT) TRY(check_context());
     if (needs & NO_CAPTURE) TRY(check_captures(capture_mode));
-    return site.fails ? CUDA_NOT_SUPPORTED : CUDA_SUCCESS;
+    return site.fails || is_injected(site, caller) ? CUDA_NOT_SUPPORTED : CUDA_SUCCESS;
 }
 
 int cuInit(unsigned flags) {

@@ -37,11 +37,15 @@ struct CallSite {
     explicit CallSite(const char *name);
     const char *name;
     bool fails;
-    uint64_t count = 0;
+    uint64_t count = 0, by_weft = 0;
     CallSite *next;
 };
 
-int admit(CallSite &site, unsigned needs);
+extern CallSite *sites;
+
+int admit(CallSite &site, unsigned needs, void *caller);
+// Whether standin_fail has asked for this call to fail.
+bool is_injected(CallSite &site, void *caller);
 int check_context();
 
 #define TRY(call)                             \
@@ -52,4 +56,4 @@ int check_context();
 #define ENTER(needs)                \
     Lock lock(driver_mutex);        \
     static CallSite site(__func__); \
-    TRY(admit(site, needs))
+    TRY(admit(site, needs, __builtin_return_address(0)))

@@ -1,16 +1,6 @@
 /* Buffers that are too small, and GPUs that are too full. */
 #include "../support/job.h"
 
-static void expect_error(int error, int class, const char *call) {
-    char text[MPI_MAX_ERROR_STRING];
-    int found, length;
-    CHECK(error != MPI_SUCCESS);
-    MPI_Error_class(error, &found);
-    MPI_Error_string(error, text, &length);
-    if (found != class || !strstr(text, call))
-        FAIL("wanted class %d from %s, got %d: %s", class, call, found, text);
-}
-
 /* A transfer past the end of its allocation is refused at once, and the job goes on. */
 static void overrun(void) {
     MPI_Request request;
@@ -18,15 +8,15 @@ static void overrun(void) {
     for (size_t s = 0; s < LENGTH(MESSAGE_SIZES); s++) {
         Memory memory = memory_new(DEVICE, MESSAGE_SIZES[s]);
         int size = memory.size;
-        expect_error(MPI_Send(memory.at, size + 1, MPI_BYTE, next, 0, WORLD), MPI_ERR_BUFFER, "MPI_Send");
-        expect_error(MPI_Irecv(memory.at + 8, size, MPI_BYTE, previous, 0, WORLD, &request), MPI_ERR_BUFFER,
-                     "MPI_Irecv");
-        expect_error(MPI_Allreduce(MPI_IN_PLACE, memory.at, size / 4 + 1, MPI_INT, MPI_SUM, WORLD),
-                     MPI_ERR_BUFFER, "MPI_Allreduce");
+        CHECK_ERROR(MPI_Send(memory.at, size + 1, MPI_BYTE, next, 0, WORLD), MPI_ERR_BUFFER, "MPI_Send");
+        CHECK_ERROR(MPI_Irecv(memory.at + 8, size, MPI_BYTE, previous, 0, WORLD, &request), MPI_ERR_BUFFER,
+                    "MPI_Irecv");
+        CHECK_ERROR(MPI_Allreduce(MPI_IN_PLACE, memory.at, size / 4 + 1, MPI_INT, MPI_SUM, WORLD),
+                    MPI_ERR_BUFFER, "MPI_Allreduce");
         pass_pattern_on(DEVICE, size, s);
     }
     Memory chunks = memory_new(VIRTUAL, 4096);
-    expect_error(MPI_Send(chunks.at, 8 << 20, MPI_BYTE, next, 0, WORLD), MPI_ERR_BUFFER, "MPI_Send");
+    CHECK_ERROR(MPI_Send(chunks.at, 8 << 20, MPI_BYTE, next, 0, WORLD), MPI_ERR_BUFFER, "MPI_Send");
 }
 
 /* A message too long for its receive is an error there, and nothing beyond the receive is written. */
@@ -41,8 +31,8 @@ static void truncation(void) {
             pattern_write(out, rank);
             pattern_write(beyond, 99);
             MPI_Isend(out.at, size, MPI_BYTE, next, 0, WORLD, &send);
-            expect_error(MPI_Recv(in.at, size / 2, MPI_BYTE, previous, 0, WORLD, MPI_STATUS_IGNORE),
-                         MPI_ERR_TRUNCATE, "MPI_Recv");
+            CHECK_ERROR(MPI_Recv(in.at, size / 2, MPI_BYTE, previous, 0, WORLD, MPI_STATUS_IGNORE),
+                        MPI_ERR_TRUNCATE, "MPI_Recv");
             CHECK_EQ(MPI_Wait(&send, MPI_STATUS_IGNORE), MPI_SUCCESS);
             CHECK_PATTERN(beyond, 99);
         }

@@ -179,6 +179,10 @@ typedef struct {
 #define STANDIN_CALLS(X)                                                                                   \
     /* How often this process made the named driver call, or any when the name is null. */                 \
     X(standin_calls, (const char *))                                                                       \
+    /* Makes the named call fail the nth time that Weft makes it, and if so asked ever after. */           \
+    X(standin_fail, (const char *, uint64_t, int))                                                         \
+    /* Prints "call NAME COUNT" for each call that Weft has made since standin_fail. */                    \
+    X(standin_census, (void))                                                                              \
     /* Bytes that one GPU has read and written in another's memory (or its own), for all processes. */     \
     X(standin_traffic, (int, int))                                                                         \
     /* Describes the GPU memory at an address as an adapter finds it, and returns its buffer id. */        \

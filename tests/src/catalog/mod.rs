@@ -8,6 +8,7 @@ mod examples;
 mod fabric;
 mod files;
 mod fortran;
+mod hardship;
 mod hierarchy;
 mod insight;
 mod launch;
@@ -16,6 +17,7 @@ mod matrix;
 mod network;
 mod processes;
 mod python;
+mod random;
 mod routes;
 mod standin;
 mod streams;
@@ -49,8 +51,17 @@ pub(crate) fn all(api_list: &str, filter: &str) -> Result<Vec<Case>> {
     cases.extend(doctor::cases());
     cases.extend(hierarchy::cases());
     cases.extend(python::cases());
+    cases.extend(hardship::cases());
+    cases.extend(random::cases());
     if filter.starts_with("giant") {
         cases.extend(behaviour::giants());
+        cases.extend(hardship::giants());
+    } else if filter.starts_with("every-fault") {
+        cases.extend(hardship::whole_sweeps());
+    } else if filter.starts_with("soak") {
+        cases.extend(random::soaks());
+    } else if filter.starts_with("valgrind") {
+        cases.extend(under_valgrind(api(api_list)?));
     } else if filter.starts_with("long-halo") {
         cases.extend(streams::long_runs());
     }
@@ -67,6 +78,17 @@ fn api(list: &str) -> Result<Vec<Case>> {
         }
     }
     Ok(cases)
+}
+
+/// Valgrind cannot know what another process has written, so single copies are off.
+fn under_valgrind(mut cases: Vec<Case>) -> Vec<Case> {
+    const VALGRIND: &[&str] = &["valgrind", "--quiet", "--error-exitcode=99", "--fair-sched=yes"];
+    cases.push(Case::new("random", 3, "random programs 0 6").on(Driver::None));
+    let checked = |case: Case| {
+        let name = format!("valgrind/{}", case.name);
+        case.renamed(name).under(VALGRIND).with(machines::NO_SINGLE_COPY).within(600)
+    };
+    cases.into_iter().map(checked).collect()
 }
 
 #[cfg(test)]

@@ -22,6 +22,9 @@ pub(crate) const OLD_STANDIN: &str = "standin-11.4";
 /// The directory, beside the programs, of the double of libfabric.
 pub(crate) const DOUBLE: &str = "double";
 
+/// The programs that have a folder of `c/` each.
+const FOLDER_PROGRAMS: [&str; 3] = ["matrix", "random", "faults"];
+
 struct Rule {
     output: PathBuf,
     compiler: OsString,
@@ -123,7 +126,9 @@ pub(crate) fn standin(work: &Path) -> Result<()> {
     let link = |directory: &str, left_out: &str| Rule {
         output: work.join(directory).join("libcuda.so.1"),
         compiler: compiler("CXX", "c++"),
-        flags: words("-shared -pthread -Wl,-soname,libcuda.so.1,-z,defs,-z,nodelete,-Bsymbolic"),
+        flags: words(
+            "-shared -pthread -ldl -Wl,-soname,libcuda.so.1,-z,defs,-z,nodelete,-Bsymbolic",
+        ),
         inputs: sources.iter().filter(|s| stem(s) != left_out).map(|s| object(s)).collect(),
         headers: Vec::new(),
     };
@@ -133,12 +138,14 @@ pub(crate) fn standin(work: &Path) -> Result<()> {
 /// Builds the test programs into `bin`. Stripped ones are for packing.
 pub(crate) fn programs(prefix: &Path, bin: &Path, objects: &Path, strip: bool) -> Result<()> {
     let mpicc = prefix.join("bin/mpicc").into_os_string();
-    let mut headers =
-        [files("c", "h")?, files("c/api", "h")?, files("c/support", "h")?, files("c/matrix", "h")?]
-            .concat();
-    headers.push(prefix.join("include/mpi.h"));
+    let mpicxx = prefix.join("bin/mpicxx").into_os_string();
+    let mut headers = vec![prefix.join("include/mpi.h")];
+    for folder in ["", "api", "support"].into_iter().chain(FOLDER_PROGRAMS) {
+        headers.extend(files(&format!("c/{folder}"), "h")?);
+    }
     let rule = |output: PathBuf, compiler: &OsString, flags: &str, inputs: Vec<PathBuf>| {
-        let mut flags = words(&format!("-std=gnu11 -O2 -fno-strict-aliasing {flags}"));
+        let dialect = if *compiler == mpicxx { "gnu++17" } else { "gnu11" };
+        let mut flags = words(&format!("-std={dialect} -O2 -fno-strict-aliasing {flags}"));
         flags.push(if strip { "-s" } else { "-g" }.into());
         for directory in [Path::new(SOURCES).join("c"), prefix.join("include")] {
             flags.extend(["-I".into(), directory.into()]);
@@ -156,7 +163,13 @@ pub(crate) fn programs(prefix: &Path, bin: &Path, objects: &Path, strip: bool) -
         rule(bin.join(name), compiler, "-pthread -ldl -lm", [sources, support].concat())
     };
     let cc = compiler("CC", "cc");
-    let mut rules = vec![program("matrix".into(), &mpicc, &files("c/matrix", "c")?, &with_mpi)];
+    let mut rules = Vec::new();
+    for name in FOLDER_PROGRAMS {
+        rules.push(program(name.into(), &mpicc, &files(&format!("c/{name}"), "c")?, &with_mpi));
+    }
+    for source in files("c/behaviour", "cc")? {
+        rules.push(program(stem(&source), &mpicxx, &[source], &with_mpi));
+    }
     for source in files("c/behaviour", "c")? {
         rules.push(program(stem(&source), &mpicc, &[source], &with_mpi));
     }
@@ -190,6 +203,10 @@ pub(crate) fn programs(prefix: &Path, bin: &Path, objects: &Path, strip: bool) -
     make(rules)?;
     for script in [files("../examples", "py")?, files("python", "py")?].concat() {
         fs::copy(&script, bin.join(stem(&script) + ".py"))?;
+    }
+    for script in Path::new(SOURCES).join("scripts").read_dir()? {
+        let script = script?;
+        fs::copy(script.path(), bin.join(script.file_name()))?;
     }
     fortran::programs(prefix, bin, objects, strip)?;
     fabric::double(bin)?;
