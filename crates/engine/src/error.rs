@@ -42,9 +42,9 @@ impl Error {
         Error { kind, message: message.into() }
     }
 
-    /// Whether data has been lost on its way, and not merely cut to fit counts that disagree.
-    pub(crate) fn is_loss(&self) -> bool {
-        !matches!(self.kind, ErrorKind::Truncated | ErrorKind::Mismatch)
+    /// Whether data has been lost on its way, and not cut or refused over the program's arguments.
+    pub fn is_loss(&self) -> bool {
+        !matches!(self.kind, ErrorKind::Truncated | ErrorKind::Mismatch | ErrorKind::Range)
     }
 }
 

@@ -97,15 +97,16 @@ impl PartReceiver {
 
 impl Parts {
     /// Whether these bytes of the message are in place. Asking makes no progress.
-    pub fn have(&self, bytes: Range<usize>) -> bool {
-        let Some((len @ 1.., receives)) = self.receives.get() else {
-            return self.request.is_complete();
+    pub fn have(&self, bytes: Range<usize>) -> Result<bool> {
+        let has_come = |request: &Request| match request.outcome() {
+            Some(outcome) => outcome.into_result().map(|_| true),
+            None => Ok(false),
         };
-        receives
-            .iter()
-            .take(bytes.end.div_ceil(*len))
-            .skip(bytes.start / len)
-            .all(Request::is_complete)
+        let Some((len @ 1.., receives)) = self.receives.get() else {
+            return has_come(&self.request);
+        };
+        let mut wanted = receives.iter().take(bytes.end.div_ceil(*len)).skip(bytes.start / len);
+        wanted.try_fold(true, |all, receive| Ok(has_come(receive)? && all))
     }
 
     /// The length of the message that was sent, once it is known.

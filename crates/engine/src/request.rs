@@ -35,7 +35,8 @@ impl Outcome {
         Outcome { status: Status { cancelled: true, ..Status::default() }, error: None }
     }
 
-    pub(crate) fn into_result(self) -> Result<Status> {
+    /// The status, unless there is an error.
+    pub fn into_result(self) -> Result<Status> {
         self.error.map_or(Ok(self.status), |error| Err(*error))
     }
 }

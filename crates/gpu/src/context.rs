@@ -7,7 +7,7 @@ use std::ptr;
 use std::sync::atomic::AtomicU64;
 
 use crate::driver::{ALREADY_REGISTERED, Driver, Error, Raw, SUCCESS, call};
-use crate::pointer::{SYNC_MEMOPS, buffer_id};
+use crate::pointer::{SYNC_MEMOPS, buffer_id, may_remain};
 use crate::{Allocation, Gate};
 
 /// A device's identity, which is the same in every process. Its ordinal is not.
@@ -224,7 +224,7 @@ impl Context {
 
     /// False once the application has destroyed the context. Nothing made in it may be used then.
     pub fn is_alive(&self) -> bool {
-        buffer_id(self.driver, self.sentinel.0) == self.sentinel.1
+        may_remain(self.driver, self.sentinel)
     }
 
     pub(crate) fn attribute(&self, name: c_int) -> i32 {

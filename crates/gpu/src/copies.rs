@@ -103,6 +103,8 @@ impl CopyQueue {
                 // A copy that may fail later must not take others with it.
                 let is_alone = calls_are_posted();
                 let pending = if is_alone {
+                    // Its mark would carry the earlier copies' writes.
+                    self.flush(context);
                     Pending::default()
                 } else {
                     self.open.get_or_insert_default().clone()

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::{fmt, ptr};
 
 use crate::Gate;
@@ -18,8 +18,6 @@ pub(crate) type HostFunction = unsafe extern "C" fn(Raw);
 
 pub(crate) const SUCCESS: Status = 0;
 pub(crate) const OUT_OF_MEMORY: Status = 2;
-/// The driver is not yet initialised, no longer is, is the toolkit's stub, or has found no device.
-pub(crate) const DORMANT: [Status; 4] = [3, 4, 34, 100];
 pub(crate) const INVALID_CONTEXT: Status = 201;
 pub(crate) const INVALID_HANDLE: Status = 400;
 pub(crate) const NOT_READY: Status = 600;
@@ -288,6 +286,9 @@ unsafe fn symbol<F>(library: Raw, name: &str) -> Option<F> {
 
 static DRIVER: OnceLock<Driver> = OnceLock::new();
 
+/// The application has loaded a driver that lacks some entry point.
+static IS_TOO_OLD: AtomicBool = AtomicBool::new(false);
+
 /// How many libraries the process had loaded when the driver was last found absent.
 static ABSENT_AT: AtomicU64 = AtomicU64::new(0);
 /// The driver is none of the libraries before this.
@@ -304,7 +305,8 @@ impl Driver {
     fn get_if_new() -> Option<&'static Driver> {
         let loaded = libraries_loaded();
         if loaded != ABSENT_AT.load(Ordering::Relaxed) {
-            ABSENT_UP_TO.pass_first_libraries(|| Self::search(loaded).is_none());
+            ABSENT_UP_TO
+                .pass_first_libraries(|| Self::search(loaded).is_none() && !driver_is_too_old());
         }
         DRIVER.get()
     }
@@ -322,6 +324,7 @@ impl Driver {
         if !library.is_null() {
             match Self::resolve(library) {
                 Ok(driver) => return Some(DRIVER.get_or_init(|| driver)),
+                Err(_) if IS_TOO_OLD.swap(true, Ordering::Relaxed) => {}
                 Err(name) => eprintln!(
                     "weft: the CUDA driver has no {name}, so GPU buffers cannot be used. \
                      Install a driver for CUDA 11.4 or later."
@@ -335,10 +338,19 @@ impl Driver {
     }
 }
 
-/// Whether the application has loaded a driver by now.
+pub(crate) fn driver_is_too_old() -> bool {
+    IS_TOO_OLD.load(Ordering::Relaxed)
+}
+
+/// Whether the application has loaded a driver by now, be it one that Weft cannot use.
 #[inline(always)]
+pub fn gpu_memory_can_exist() -> bool {
+    !ABSENT_UP_TO.is_at_end() && (Driver::get().is_some() || driver_is_too_old())
+}
+
+/// Whether the application has loaded a driver that Weft can use.
 pub fn driver_is_loaded() -> bool {
-    !ABSENT_UP_TO.is_at_end() && Driver::get().is_some()
+    gpu_memory_can_exist() && Driver::known().is_some()
 }
 
 /// Whether this machine has a driver that Weft can use. It is not initialised, and does not stay loaded.

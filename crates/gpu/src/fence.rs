@@ -4,7 +4,7 @@ use std::ptr;
 
 use crate::ContextId;
 use crate::context::{EVENT_DISABLE_TIMING, Entered};
-use crate::driver::{Driver, NOT_READY, Raw, SUCCESS, Status, call};
+use crate::driver::{Driver, Error, NOT_READY, Raw, SUCCESS, call};
 
 /// Work that was under way when this was made.
 pub struct Fence {
@@ -19,21 +19,22 @@ impl Fence {
         Entered::new(Driver::get().expect("a context comes from a driver"), context)
     }
 
-    /// `None` if there is no such work, or no way to wait for it.
+    /// `None` if there is no such work.
     pub(crate) fn recorded(
         context: ContextId,
-        record: impl FnOnce(Raw) -> Status,
-    ) -> Option<Fence> {
+        record: impl FnOnce(Raw) -> Result<(), Error>,
+    ) -> Result<Option<Fence>, Error> {
         let (entered, mut event) = (Fence::enter(context), ptr::null_mut());
         // SAFETY: `event` is a valid place for the result.
-        unsafe { call!(entered, cuEventCreate(&mut event, EVENT_DISABLE_TIMING)) }.ok()?;
+        unsafe { call!(entered, cuEventCreate(&mut event, EVENT_DISABLE_TIMING)) }?;
         let fence = Fence { context, event: Some(event) };
-        (record(event) == SUCCESS && !fence.is_passed()).then_some(fence)
+        record(event)?;
+        Ok((!fence.is_passed()?).then_some(fence))
     }
 
     /// The work of the default stream, and of the blocking streams, which that waits for.
     pub fn after_default_stream(context: ContextId) -> Option<Fence> {
-        Some(Fence { context, event: None }).filter(|fence| !fence.is_passed())
+        Some(Fence { context, event: None }).filter(|fence| fence.is_passed() != Ok(true))
     }
 
     /// The work of every stream, as far as the driver can tell. This destroys a graph capture on a
@@ -45,16 +46,23 @@ impl Fence {
             return Fence::after_default_stream(context);
         };
         // SAFETY: the event was made in this context.
-        Fence::recorded(context, |event| unsafe { record(context.0 as Raw, event) })
+        let record = |event| match unsafe { record(context.0 as Raw, event) } {
+            SUCCESS => Ok(()),
+            status => Err(Error { call: "cuCtxRecordEvent", status }),
+        };
+        Fence::recorded(context, record).ok()?
     }
 
-    /// Whether the work has ended. It has if the context is broken.
-    pub fn is_passed(&self) -> bool {
+    /// Whether the work has ended.
+    pub fn is_passed(&self) -> Result<bool, Error> {
         let entered = Fence::enter(self.context);
-        match self.event {
-            // SAFETY: the event was made in this context.
-            Some(event) => (unsafe { (entered.cuEventQuery)(event) }) != NOT_READY,
-            None => entered.query_default_stream() != Ok(Some(true)),
+        let Some(event) = self.event else {
+            return Ok(entered.query_default_stream()? != Some(true));
+        };
+        // SAFETY: the event was made in this context.
+        match unsafe { call!(entered, cuEventQuery(event)) } {
+            Err(error) if error.status == NOT_READY => Ok(false),
+            answer => answer.map(|()| true),
         }
     }
 }

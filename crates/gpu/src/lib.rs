@@ -27,7 +27,7 @@ mod whereabouts;
 pub use aside::{Parking, streams_may_park};
 pub use context::{Context, ContextId, Uuid};
 pub use copies::{Circumstances, CopyQueue};
-pub use driver::{Error, driver_is_installed, driver_is_loaded};
+pub use driver::{Error, driver_is_installed, driver_is_loaded, gpu_memory_can_exist};
 pub use fence::Fence;
 pub use gate::{Busy, Gate};
 pub use kernels::{Kernels, MAX_FOLD_OPERANDS};

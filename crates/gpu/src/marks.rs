@@ -155,6 +155,7 @@ impl Marks {
                 Mark::Number(_) => stream.query(entered),
             };
             if !passed.is_err_and(|error| error.status == NOT_READY) {
+                let passed = stream.drain_on_failure(entered, passed);
                 pending.settle(passed.map_or_else(Fate::Failed, |()| Fate::Done));
             }
             Ok(())

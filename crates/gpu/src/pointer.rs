@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::ptr;
 
 use crate::ContextId;
-use crate::driver::{DORMANT, Driver, Error, NOT_PERMITTED, SUCCESS};
+use crate::driver::{Driver, Error, NOT_PERMITTED, SUCCESS, Status, driver_is_too_old};
 
 /// The driver hands out GPU addresses in aligned blocks of this size, so host and GPU memory never
 /// share one.
@@ -45,8 +45,10 @@ pub struct Allocation {
 pub enum Unanswered {
     /// The calling thread is running a stream callback, where it answers no question.
     InCallback,
-    /// The query failed, and the CPU cannot read the address.
+    /// The query has failed.
     Failed(Error),
+    /// The driver lacks calls that Weft needs.
+    TooOld,
 }
 
 thread_local! {
@@ -70,6 +72,10 @@ pub(crate) const MEMORY_TYPE_HOST: u32 = 1;
 pub(crate) const MEMORY_TYPE_DEVICE: u32 = 2;
 pub(crate) const HANDLE_TYPE_DESCRIPTOR: c_int = 1;
 
+/// A driver says these of an address that it does not know (1, 201, 709), and of any address if it is
+/// not initialised (3, 4), is the toolkit's stub (34) or has no device (100).
+const STRANGE_ADDRESS: [Status; 7] = [1, 3, 4, 34, 100, 201, 709];
+
 /// All zero where the driver does not know the address, or has not been initialised.
 fn attributes<const N: usize>(
     driver: &Driver,
@@ -85,7 +91,7 @@ fn attributes<const N: usize>(
     };
     let mut status = ask();
     // A wrong "unknown" would pass for freed memory or a destroyed context, so it is worth a second try.
-    if status != SUCCESS && status != NOT_PERMITTED && !DORMANT.contains(&status) {
+    if status != SUCCESS && status != NOT_PERMITTED && !STRANGE_ADDRESS.contains(&status) {
         status = ask();
     }
     match status {
@@ -94,7 +100,7 @@ fn attributes<const N: usize>(
             IS_ORDINARY.set(false);
             Err(Unanswered::InCallback)
         }
-        _ if DORMANT.contains(&status) || is_readable(address) => Ok([0; N]),
+        _ if STRANGE_ADDRESS.contains(&status) => Ok([0; N]),
         _ => Err(Unanswered::Failed(Error { call: "cuPointerGetAttributes", status })),
     }
 }
@@ -112,7 +118,15 @@ pub fn is_readable(address: usize) -> bool {
 /// memory included. This costs one driver query, and needs no context.
 #[inline]
 pub fn classify(address: usize) -> Result<Option<Allocation>, Unanswered> {
-    Driver::get().map_or(Ok(None), |driver| ask(driver, address))
+    let answer = match Driver::get() {
+        Some(driver) => ask(driver, address),
+        None if driver_is_too_old() => Err(Unanswered::TooOld),
+        None => Ok(None),
+    };
+    // Host memory works however broken the driver is.
+    answer.or_else(|why| {
+        if why != Unanswered::InCallback && is_readable(address) { Ok(None) } else { Err(why) }
+    })
 }
 
 fn ask(driver: &Driver, address: usize) -> Result<Option<Allocation>, Unanswered> {
@@ -158,6 +172,14 @@ pub fn pinned_by(address: usize) -> Option<ContextId> {
 /// The id of the allocation or registration at `address`, or 0 if there is none.
 pub(crate) fn buffer_id(driver: &Driver, address: usize) -> u64 {
     attributes(driver, [BUFFER_ID], address).map_or(0, |[id]| id)
+}
+
+/// False once the driver says that what had this id at this address has gone.
+pub(crate) fn may_remain(driver: &Driver, (address, id): (usize, u64)) -> bool {
+    match attributes(driver, [BUFFER_ID], address) {
+        Ok([found]) => found == id,
+        Err(why) => why != Unanswered::InCallback,
+    }
 }
 
 /// Whether the calling thread is running a stream callback. It is false until [`classify`] has met

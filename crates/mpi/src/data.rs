@@ -170,7 +170,7 @@ impl<T: Borrow<Datatype>> Data<T> {
         let datatype = self.datatype.borrow();
         let buffer = self.address.buffer(datatype.layout_of(self.count)?)?;
         Ok(match precautions::are_needed() {
-            true => precautions::with_buffer(buffer, self.address.name, datatype),
+            true => precautions::with_buffer(buffer, self.address.name, datatype)?,
             false => buffer,
         })
     }

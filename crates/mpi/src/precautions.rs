@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use weft_engine::{Buffer, findings};
 
 use crate::environment::engine;
-use crate::{Datatype, check};
+use crate::{Datatype, Result, check};
 
 static ARE_NEEDED: AtomicBool = AtomicBool::new(false);
 
@@ -34,19 +34,24 @@ pub(crate) fn are_needed() -> bool {
 }
 
 /// Gets a buffer ready that has just been made for the argument `name`.
-pub(crate) fn with_buffer(buffer: Buffer, name: &'static str, datatype: &Datatype) -> Buffer {
+pub(crate) fn with_buffer(
+    buffer: Buffer,
+    name: &'static str,
+    datatype: &Datatype,
+) -> Result<Buffer> {
     if !IS_FOR_LATER.get() {
-        before_touching(&buffer, name);
+        before_touching(&buffer, name)?;
     }
-    if findings::are_wanted() { check::describe(buffer, name, datatype) } else { buffer }
+    Ok(if findings::are_wanted() { check::describe(buffer, name, datatype) } else { buffer })
 }
 
 /// Waits for the GPU work that the settings say to wait for, and looks for other work that writes there.
-pub(crate) fn before_touching(buffer: &Buffer, name: &str) {
+pub(crate) fn before_touching(buffer: &Buffer, name: &str) -> Result<()> {
     if let Some(work) = buffer.work_to_await() {
-        engine().poll_until(|| work.is_passed());
+        engine().wait_for_work(work)?;
     }
     if findings::are_wanted() {
         check::is_at_rest(buffer, name);
     }
+    Ok(())
 }

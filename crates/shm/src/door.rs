@@ -195,8 +195,8 @@ impl Shared {
                 outcome = porch.admit(listener, |stream| _ = self.answer(stream));
             }
             for ((listener, serve), _) in served.iter().zip(visited).filter(|(_, ready)| **ready) {
-                // Those visitors give up by themselves.
-                porch.admit(listener, serve).unwrap_or_else(|_| pause());
+                // Those visitors keep their descriptors, and give up by themselves.
+                listener.accept().map_or_else(|_| pause(), |(stream, _)| serve(stream));
             }
             match outcome {
                 Ok(()) => stuck_since = None,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use weft_gpu::{Allocation, BLOCK, Unanswered, classify, driver_is_loaded};
+use weft_gpu::{Allocation, BLOCK, Unanswered, classify, gpu_memory_can_exist};
 use weft_layout::{Layout, Tile};
 
 use super::{Buffer, Detail, GpuMemory, Home};
@@ -17,7 +17,7 @@ pub(super) fn span(base: usize, layout: &Layout) -> Range<usize> {
 
 #[inline(always)]
 pub(super) fn may_be_gpu(len: usize) -> bool {
-    len > 0 && driver_is_loaded() && settings::get().is_ok_and(|settings| settings.gpu)
+    len > 0 && gpu_memory_can_exist() && settings::get().is_ok_and(|settings| settings.gpu)
 }
 
 /// `None` if the block is host memory.
@@ -46,7 +46,7 @@ fn home(base: usize, layout: &Layout) -> Result<Home> {
     let span = span(base, layout);
     match classify(span.start) {
         Err(Unanswered::InCallback) => Ok(Home::Unknown),
-        Err(Unanswered::Failed(error)) => Err(error.into()),
+        Err(why) => Err(unknown(span.start, why)),
         Ok(None) if layout.as_block().is_some() || is_all_host(base, layout, &span) => {
             Ok(Home::Host)
         }
@@ -118,10 +118,7 @@ fn by_runs(base: usize, layout: &Layout) -> Result<Home> {
         while at < end {
             let packed = regions.last().map_or(0, |(range, _)| range.end);
             if !known.contains(&at) {
-                let found = match classify(at) {
-                    Err(Unanswered::Failed(error)) => return Err(error.into()),
-                    found => found.ok().flatten(),
-                };
+                let found = classify(at).map_err(|why| unknown(at, why))?;
                 let ran_off = at > first && !(may_cross && found.is_some());
                 let fell_in_gap = found.is_none()
                     && gpu_end.is_some_and(|end: usize| (end - 1) / BLOCK == at / BLOCK);
@@ -149,6 +146,19 @@ fn by_runs(base: usize, layout: &Layout) -> Result<Home> {
     }
     let detail_of = |(range, found)| (range, Detail::new(base, layout.clone(), home_of(found)));
     Ok(Home::Mixed(regions.into_iter().map(detail_of).collect()))
+}
+
+#[cold]
+fn unknown(address: usize, why: Unanswered) -> Error {
+    let cause = match why {
+        Unanswered::Failed(error) => return error.into(),
+        Unanswered::TooOld => "is too old for Weft; install one for CUDA 11.4 or later",
+        Unanswered::InCallback => "answers no question in a callback",
+    };
+    Error::new(
+        ErrorKind::Gpu,
+        format!("{address:#x} is not host memory, and the CUDA driver {cause}"),
+    )
 }
 
 fn overrun(base: usize, layout: &Layout, gpu_end: usize) -> Error {

@@ -46,8 +46,9 @@ impl Run {
                 Target::Scatter(_) => None,
                 _ => Some(all[owner].output? + at),
             };
-            // A rank that has died is for the launcher to report.
-            let is_gone = |error: &std::io::Error| error.raw_os_error() == Some(libc::ESRCH);
+            // A rank that has died is for the launcher to report, unless an operand has changed.
+            let is_gone =
+                |error: &std::io::Error| error.raw_os_error() == Some(libc::ESRCH) && !in_place;
             let failed = |error: std::io::Error, has_written| match has_written && !is_gone(&error)
             {
                 false => Failure::Unavailable(format!("single-copy access failed: {error}")),

@@ -108,6 +108,7 @@ impl Run {
     pub(super) async fn reduce_directly(&self, slices: &[Range<usize>]) -> Result<Vec<bool>> {
         let (terms, size) = (Terms::of(&self.call.shape), slices.len());
         let own = match self.describe_on_host() {
+            _ if self.so_far.is_err() => Record::Unreachable,
             Some(operands) => Record::Host(operands),
             None => self.describe_on_gpu().await.map_or(Record::Unreachable, Record::Gpu),
         };

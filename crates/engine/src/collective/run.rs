@@ -24,8 +24,19 @@ pub(super) struct Run {
 
 impl Core {
     pub(crate) fn collective(&'static self, team: Arc<Team>, turn: Turn, call: Call) -> Request {
+        self.collective_after(Ok(()), team, turn, call)
+    }
+
+    /// A rank that has lost data takes part only to say so.
+    pub(crate) fn collective_after(
+        &'static self,
+        so_far: Result<()>,
+        team: Arc<Team>,
+        turn: Turn,
+        call: Call,
+    ) -> Request {
         let whereabouts = whereabouts_of_step(team.pattern(turn, 0));
-        let mut run = Run { core: self, team, turn, call, mode: Mode::Standard, so_far: Ok(()) };
+        let mut run = Run { core: self, team, turn, call, mode: Mode::Standard, so_far };
         let request = self.start(async move { run.run().await });
         request.set_whereabouts(whereabouts.expect("the pattern is a collective's"));
         request
@@ -37,8 +48,8 @@ impl Run {
         let (rank, size) = (self.team.rank(), self.team.size());
         let is_on_host = self.call.inputs.iter().chain(&self.call.outputs).all(Buffer::is_host);
         if !is_on_host {
-            self.core.make_ready(&mut self.call.inputs).await?;
-            self.core.make_ready(&mut self.call.outputs).await?;
+            let inputs = self.core.make_ready(&mut self.call.inputs).await;
+            self.so_far = inputs.and(self.core.make_ready(&mut self.call.outputs).await);
         }
         if let Some(slices) = slices(size, self.team.placement(), &self.call.shape) {
             let pending = Box::pin(self.reduce_directly(&slices)).await?;
@@ -63,7 +74,7 @@ impl Run {
         };
         let gpu = first.filter(|_| schedule.scratch > EAGER_LIMIT && suits_kernels());
         let gpu =
-            gpu.map(|memory| self.core.gpu_of(memory)).transpose()?.filter(|gpu| gpu.has_kernels());
+            gpu.and_then(|memory| self.core.gpu_of(memory).ok()).filter(|gpu| gpu.has_kernels());
         if let Some(staged) =
             gpu.as_ref().and_then(|gpu| gpu.staging.take(&gpu.context, schedule.scratch))
         {

@@ -58,7 +58,9 @@ impl Run {
     }
 
     pub(super) async fn follow_in_shadow(&mut self, schedule: &Schedule) -> Result<()> {
-        if self.is_worth_offering(schedule) {
+        if self.so_far.is_err() {
+            return self.follow(schedule).await;
+        } else if self.is_worth_offering(schedule) {
             self.mode = Mode::Synchronous;
             return self.follow(schedule).await;
         }

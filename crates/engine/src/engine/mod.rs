@@ -26,6 +26,7 @@ pub(crate) use self::lookout::is_exiting;
 use self::relay::Relay;
 use self::service::Service;
 use crate::core::Core;
+use crate::error::{Error, Result};
 use crate::insight::{self, Sought};
 use crate::node::Launcher;
 use crate::{
@@ -270,6 +271,11 @@ impl Engine {
         self.submit(move |core| core.send(buffer, to, envelope, mode))
     }
 
+    /// Fails the receive of a message that there is no data for.
+    pub fn send_loss(&self, to: Peer, envelope: Envelope, loss: Error) -> Request {
+        self.submit(move |core| core.send_loss(to, envelope, loss))
+    }
+
     /// Starts a receive.
     #[inline]
     pub fn receive(&self, buffer: Buffer, pattern: Pattern) -> Request {
@@ -346,11 +352,26 @@ impl Engine {
 
     /// Starts a collective that has been taken apart.
     pub fn start_call(&self, team: &Arc<Team>, turn: Turn, call: Call) -> Request {
+        self.start_call_after(Ok(()), team, turn, call)
+    }
+
+    /// Starts a barrier that fails on every rank, because this one has lost data that they count on.
+    pub fn spoil_barrier(&self, team: &Arc<Team>, turn: Turn, loss: Error) -> Request {
+        self.start_call_after(Err(loss), team, turn, Call::new(Collective::Barrier, team))
+    }
+
+    fn start_call_after(
+        &self,
+        so_far: Result<()>,
+        team: &Arc<Team>,
+        turn: Turn,
+        call: Call,
+    ) -> Request {
         if self.is_checking {
             self.declare(team, turn, &call);
         }
         let team = Arc::clone(team);
-        self.submit(move |core| core.collective(team, turn, call))
+        self.submit(move |core| core.collective_after(so_far, team, turn, call))
     }
 
     /// Lets the GPU work of all that `post` starts share a launch, when it returns or first waits.

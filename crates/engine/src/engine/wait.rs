@@ -3,9 +3,11 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use weft_gpu::Fence;
 use weft_shm::Armed;
 
 use super::{Engine, IN_BATCH, Locked};
+use crate::error::Result;
 use crate::insight::Witness;
 use crate::{Outcome, Request};
 
@@ -203,6 +205,16 @@ impl Engine {
         if !done() {
             self.block(&mut done, true);
         }
+    }
+
+    /// Makes progress until the application's GPU work has ended.
+    pub fn wait_for_work(&self, work: Fence) -> Result<()> {
+        let mut is_passed = Ok(false);
+        self.poll_until(|| {
+            is_passed = work.is_passed();
+            is_passed != Ok(false)
+        });
+        Ok(is_passed.map(drop)?)
     }
 
     /// Makes progress until `request` is complete.

@@ -20,7 +20,7 @@ pub(super) struct Lists<T, const N: usize> {
     /// Each bucket's first and last item. A bucket holds the queues whose keys hash to it, merged
     /// in order of arrival, so an empty queue costs nothing to make or remove.
     buckets: [Vec<(u32, u32)>; N],
-    /// Only the first `linked` families are kept up. That is `usual` again once the lists are empty.
+    /// Only the first `linked` families are kept up. That is `usual` again once small lists are empty.
     linked: usize,
     usual: usize,
 }
@@ -127,7 +127,8 @@ impl<T, const N: usize> Lists<T, N> {
                 _ => self.items[next as usize].1[family].previous = previous,
             }
         }
-        if N > 1 && self.items.is_empty() {
+        // Linking visits every bucket, so large tables are not linked over and over.
+        if N > 1 && self.items.is_empty() && self.buckets[0].len() == FIRST_BUCKETS {
             self.linked = self.usual;
         }
         (links[0].key, item)

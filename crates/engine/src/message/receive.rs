@@ -114,10 +114,9 @@ impl Receiving {
 impl Core {
     #[inline]
     pub(crate) fn receive(&'static self, mut buffer: Buffer, pattern: Pattern) -> Request {
-        if !buffer.is_host()
-            && let Err(error) = buffer.locate().and_then(|()| self.prepare_for(&buffer))
-        {
-            return Request::ended(Err(error).into());
+        if !buffer.is_host() {
+            // A failure comes up again with the message, which the receive must take all the same.
+            let _ = buffer.locate().and_then(|()| self.prepare_for(&buffer));
         }
         if let Some(message) = self.take(pattern) {
             return self.receive_message(buffer, message);

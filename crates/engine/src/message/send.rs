@@ -70,7 +70,7 @@ impl Core {
         mode: Mode,
     ) -> Request {
         if let Err(error) = buffer.locate() {
-            return Request::ended(Err(error).into());
+            return self.send_loss(to, envelope, error);
         }
         let (link, mailbox) = (self.node.link(to), self.mail.open());
         let address = mailbox.address();

@@ -48,7 +48,8 @@ impl Core {
     ) -> Result<(), Failure> {
         let (link, len) = (self.node.link(peer), to.len());
         let (Some(process), Some(own)) = (link.process.get(), to.address()) else {
-            unreachable!("the route was chosen for a block and a known process");
+            // Another message's read has failed since the route was chosen.
+            return Err(Failure::unavailable("single-copy access is denied"));
         };
         let read = |part: Range<usize>| {
             // SAFETY: the part lies within the receive buffer.

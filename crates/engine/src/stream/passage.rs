@@ -203,6 +203,11 @@ impl Passage {
         self.has(ENDED | VOID)
     }
 
+    /// Whether the driver has refused its wait, perhaps after taking a part.
+    pub fn has_lost_its_wait(&self) -> bool {
+        self.has(LEAKED)
+    }
+
     /// Whether its wait has been enqueued.
     pub fn is_awaited(&self) -> bool {
         self.has(AWAITED)

@@ -151,6 +151,7 @@ impl LaunchQueue {
             // If the copies are held up too, the launches report their own fates when they can run.
             if let Err(error) = self.revoke_if_starved(context)
                 && !error.is_overdue()
+                && self.check_stream(context).is_err()
             {
                 self.broken.store(true, Relaxed);
                 self.running.drain(..).for_each(|(_, pending)| pending.settle(Fate::Failed(error)));
@@ -162,16 +163,21 @@ impl LaunchQueue {
         self.running.len() < before
     }
 
+    /// Fails if the launches can no longer run. Until then their memory is not free to reuse.
+    fn check_stream(&self, context: &Context) -> Result<(), Error> {
+        let stream = CopyStream { raw: self.stream, ..self.copies };
+        match context.briefly(move |entered| stream.query(entered)) {
+            Err(error) if error.status != NOT_READY => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     #[cold]
     fn revoke_if_starved(&mut self, context: &Context) -> Result<(), Error> {
         if has_posted_calls() {
             return Ok(());
         }
-        let stream = CopyStream { raw: self.stream, ..self.copies };
-        match context.briefly(move |entered| stream.query(entered)) {
-            Err(error) if error.status != NOT_READY => return Err(error),
-            _ => {}
-        }
+        self.check_stream(context)?;
         if self.count_begun(context)? == 0 {
             self.revoked = Some(self.launched);
             self.set_revoked(context, true)?;

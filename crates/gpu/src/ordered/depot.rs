@@ -11,7 +11,7 @@ use super::{Flags, Pinned, lifeline};
 use crate::context::Entered;
 use crate::driver::{Driver, Error, MemoryOperation, NOT_READY, Raw, SUCCESS, WAIT_32, WRITE_32};
 use crate::kernels::{Side, Tables};
-use crate::pointer::buffer_id;
+use crate::pointer::may_remain;
 use crate::stream::CopyStream;
 use crate::{Allocation, Context, ContextId, Direction, Gate, Kind, Operand};
 
@@ -104,14 +104,15 @@ impl Depot {
 
     /// False once the application has destroyed the context.
     pub fn is_alive(&self) -> bool {
-        buffer_id(self.driver, self.sentinel.0) == self.sentinel.1
+        may_remain(self.driver, self.sentinel)
     }
 
     /// Whether its streams can still advance, which they cannot after a kernel has faulted.
     pub fn works(&self) -> bool {
         // SAFETY: the stream was made in the context, which is alive.
         let query = || unsafe { (self.enter().cuStreamQuery)(self.own.lock().copies.raw) };
-        self.is_alive() && matches!(query(), SUCCESS | NOT_READY)
+        // A fault is reported every time.
+        self.is_alive() && (0..2).any(|_| matches!(query(), SUCCESS | NOT_READY))
     }
 
     /// Flags for an operation.

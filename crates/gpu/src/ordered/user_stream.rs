@@ -104,12 +104,14 @@ impl UserStream {
     }
 
     /// The work that it has now, if it has any. It must not be capturing.
-    pub fn work(self) -> Option<Fence> {
+    pub fn work(self) -> Result<Option<Fence>, Error> {
         let entered = self.enter();
         // SAFETY: the stream exists, and the event is made in its context.
         unsafe {
-            ((entered.cuStreamQuery)(self.raw()) != SUCCESS).then_some(())?;
-            Fence::recorded(self.context, |event| (entered.cuEventRecord)(event, self.raw()))
+            if (entered.cuStreamQuery)(self.raw()) == SUCCESS {
+                return Ok(None);
+            }
+            Fence::recorded(self.context, |event| call!(entered, cuEventRecord(event, self.raw())))
         }
     }
 }

@@ -57,7 +57,7 @@ pub(crate) fn is_at_rest(buffer: &Buffer, name: &str) {
     let Some(work) = buffer.work_in_reach() else { return *PATIENCE.lock() = KERNEL_PATIENCE.1 };
     let Some(before) = digest(buffer) else { return };
     let patience = *PATIENCE.lock();
-    if !within(patience, || work.is_passed()) {
+    if !within(patience, || work.is_passed() != Ok(false)) {
         *PATIENCE.lock() = (patience / 4).max(KERNEL_PATIENCE.0);
     }
     if digest(buffer).is_some_and(|after| after != before) {

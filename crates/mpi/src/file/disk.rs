@@ -207,6 +207,13 @@ impl Disk {
 }
 
 impl RangeLock<'_> {
+    /// A network file system can fail at this, which would leave other ranks waiting unexplained.
+    pub(super) fn release(mut self) -> Result<()> {
+        self.set(libc::F_UNLCK).map_err(self.disk.failure("unlock"))?;
+        self.bytes = 0..0;
+        Ok(())
+    }
+
     fn set(&self, kind: i32) -> io::Result<()> {
         let lock = libc::flock {
             l_type: kind as _,
@@ -229,7 +236,9 @@ impl RangeLock<'_> {
 
 impl Drop for RangeLock<'_> {
     fn drop(&mut self) {
-        // Unlocking a range that is held cannot fail, and closing the file would unlock it too.
-        let _ = self.set(libc::F_UNLCK);
+        // The access has failed already, and closing the file unlocks it too.
+        if !self.bytes.is_empty() {
+            let _ = self.set(libc::F_UNLCK);
+        }
     }
 }

@@ -61,8 +61,9 @@ impl Transfer {
     pub(super) fn alone(&self) -> Result<usize> {
         let disk = &self.file.0.disk;
         let locks = self.atomic && self.extent.len() > 0 && !disk.is_stream;
-        let _lock = locks.then(|| disk.lock(self.flow, self.extent.span())).transpose()?;
-        self.run(|extent, buffer| disk.transfer(self.flow, extent, buffer))
+        let lock = locks.then(|| disk.lock(self.flow, self.extent.span())).transpose()?;
+        let moved = self.run(|extent, buffer| disk.transfer(self.flow, extent, buffer))?;
+        lock.map_or(Ok(()), |lock| lock.release()).map(|()| moved)
     }
 
     fn reach(&self) -> Reach {

@@ -189,7 +189,7 @@ impl Request {
             let part = |index: usize| sending.whole.window(index * len..(index + 1) * len);
             if precautions::are_needed() {
                 for index in partitions.clone() {
-                    precautions::before_touching(&part(index as usize), "a partition");
+                    precautions::before_touching(&part(index as usize), "a partition")?;
                 }
             }
             environment::batch(|| {
@@ -218,21 +218,23 @@ impl Request {
             return Ok(true);
         } else if self.task::<Enqueued>().is_some() {
             // Its partitions reach the GPU together.
-            return Ok(self.is_complete());
+            return if self.is_complete() {
+                self.outcome().check().map(|()| true)
+            } else {
+                Ok(false)
+            };
         }
         self.on_task("a partitioned receive", |receiving: &Receiving| {
             let index = member(partition, receiving.partitions)?;
             let len = receiving.status.len / receiving.partitions;
             let is_there = || {
-                receiving
-                    .parts
-                    .as_ref()
-                    .is_none_or(|parts| parts.have(index * len..(index + 1) * len))
+                let parts = receiving.parts.as_ref();
+                parts.map_or(Ok(true), |parts| parts.have(index * len..(index + 1) * len))
             };
-            if !is_there() {
+            if !is_there()? {
                 environment::progress();
             }
-            Ok(is_there())
+            Ok(is_there()?)
         })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::enqueued::{Partitions, outcome_of};
 use super::errand::{Errand, Listener};
 use super::{Enqueued, Plan, Start, Stream};
-use crate::{Comm, Error, Outcome, Request, Result, Status, Work, error, precautions};
+use crate::{Comm, Error, Outcome, Request, Result, Status, Work, ensure, error, precautions};
 
 /// Is told the outcome of the request at an index, when its stream has come to the wait.
 pub type Reporter = Arc<dyn Fn(usize, &Outcome) + Send + Sync>;
@@ -163,6 +163,11 @@ fn wait_on(
     let (mut passages, mut errands) = (Vec::new(), Vec::new());
     for &(index, enqueued) in group {
         let (own_passages, own_errands): (Vec<_>, Vec<_>) = enqueued.parts()?.into_iter().unzip();
+        ensure!(
+            !own_passages.iter().any(|passage| passage.has_lost_its_wait()),
+            Request,
+            "an earlier wait for this request could not be enqueued; use MPI_Wait"
+        );
         // After a failure some may have been awaited already.
         passages.extend(own_passages.into_iter().filter(|passage| !passage.is_awaited()));
         errands.push((index, own_errands));

@@ -44,20 +44,24 @@ impl Comm {
     #[inline(never)]
     fn await_tied_stream(&self) -> Result<()> {
         let Some(handle) = self.attachments().lock().tie else { return Ok(()) };
-        // SAFETY: whoever tied the stream keeps it. There is none to wait for before the first context,
-        // or in a callback, which has its place in a stream already.
-        let Ok(stream) = (unsafe { UserStream::new(handle) }) else { return Ok(()) };
+        // A callback has its place in a stream already.
         if !engine().is_on_application_thread() {
             return Ok(());
         }
+        // SAFETY: whoever tied the stream keeps it.
+        let stream = match unsafe { UserStream::new(handle) } {
+            // There is none to wait for before the first context.
+            Err(_) if UserStream::is_default(handle) => return Ok(()),
+            stream => stream.map_err(weft_engine::Error::from)?,
+        };
         ensure!(
             matches!(stream.capture(), Ok(None)),
             Other,
             "the stream that comm is tied to is being captured into a graph, which only the \
              MPIX_*_enqueue calls can join"
         );
-        if let Some(work) = stream.work() {
-            engine().poll_until(|| work.is_passed());
+        if let Some(work) = stream.work().map_err(weft_engine::Error::from)? {
+            engine().wait_for_work(work)?;
         }
         Ok(())
     }

@@ -26,8 +26,14 @@ impl Window {
             epochs.check_no_exposure()?;
             epochs.fence = if assertions.no_succeed { Fence::Closed } else { Fence::Open };
         }
-        let flushed = self.0.memory.flush(engine(), None);
-        self.0.comm.barrier()?.complete().and(flushed.map_err(Error::from))
+        match self.0.memory.flush(engine(), None) {
+            Err(loss) if loss.is_loss() => {
+                let team = &self.0.comm.channel()?.team;
+                let barrier = engine().spoil_barrier(team, team.next_turn(), loss);
+                Ok(engine().wait(barrier).into_result().map(drop)?)
+            }
+            flushed => self.0.comm.barrier()?.complete().and(flushed.map_err(Error::from)),
+        }
     }
 
     fn ranks_of(&self, group: &Group) -> Result<Vec<usize>> {
@@ -36,12 +42,16 @@ impl Window {
         ranks.ok_or_else(|| error!(Group, "group has a process that is not in win's group"))
     }
 
-    /// The message is empty, so it needs no waiting for.
-    fn signal(&self, rank: usize, signal: Signal) -> Result<()> {
+    /// The message is empty, so it needs no waiting for. A `loss` fails its receive instead.
+    fn signal(&self, rank: usize, signal: Signal, loss: Option<&weft_engine::Error>) -> Result<()> {
         let comm = &self.0.comm;
         let context = comm.channel()?.context.public();
         let envelope = Envelope { context, source: comm.rank() as u32, tag: signal as u32 };
-        engine().send(Buffer::empty(), comm.group().peers()[rank], envelope, Mode::Standard);
+        let peer = comm.group().peers()[rank];
+        match loss {
+            None => engine().send(Buffer::empty(), peer, envelope, Mode::Standard),
+            Some(loss) => engine().send_loss(peer, envelope, loss.clone()),
+        };
         Ok(())
     }
 
@@ -58,7 +68,7 @@ impl Window {
         let origins = ranks.iter().map(|&rank| self.listen(rank, Signal::Completed));
         let origins = origins.collect::<Result<_>>()?;
         self.0.epochs.lock().origins = Some(origins);
-        ranks.into_iter().try_for_each(|rank| self.signal(rank, Signal::Posted))
+        ranks.into_iter().try_for_each(|rank| self.signal(rank, Signal::Posted, None))
     }
 
     /// Opens an epoch of accesses to a group. The first access to each rank waits for its post.
@@ -77,10 +87,11 @@ impl Window {
         let targets = self.0.epochs.lock().targets.take();
         let targets =
             targets.ok_or_else(|| error!(RmaSync, "win has no epoch from MPI_Win_start"))?;
-        let flushed = self.0.memory.flush(engine(), None).map_err(Error::from);
-        targets.keys().try_for_each(|&rank| self.signal(rank, Signal::Completed))?;
+        let flushed = self.0.memory.flush(engine(), None);
+        let loss = flushed.as_ref().err().filter(|error| error.is_loss());
+        targets.keys().try_for_each(|&rank| self.signal(rank, Signal::Completed, loss))?;
         environment::wait_until(|| targets.values().all(|post| post.is_complete()));
-        flushed
+        Ok(flushed?)
     }
 
     fn origins(&self) -> Result<Arc<[Request]>> {
@@ -93,7 +104,8 @@ impl Window {
         let origins = self.origins()?;
         environment::wait_until(|| origins.iter().all(Request::is_complete));
         self.0.epochs.lock().origins = None;
-        Ok(())
+        let mut outcomes = origins.iter().filter_map(Request::outcome);
+        Ok(outcomes.try_for_each(|outcome| outcome.into_result().map(drop))?)
     }
 
     /// The same if that takes no waiting. Says whether it did.
