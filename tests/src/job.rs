@@ -44,8 +44,8 @@ impl Site {
         if case.needs_root && case.name.contains("nodes/") && !on_path("ip") {
             return Some("needs iproute2".into());
         }
-        if case.wrapper.contains("one-core") && !has_control_groups() {
-            return Some("needs control groups that it may add to".into());
+        if let Some(need) = self.unmet_need(case) {
+            return Some(format!("needs {need}"));
         }
         if case.name.starts_with("fortran/") && !self.bin.join(&case.command[0]).exists() {
             return Some("needs gfortran".into());
@@ -64,6 +64,24 @@ impl Site {
                 case.imports.filter(|modules| !python_has(modules)).map(|it| format!("needs {it}"))
             }
         }
+    }
+
+    /// What the kernel or a container denies, of the things that a case does to its processes.
+    fn unmet_need(&self, case: &Case) -> Option<&'static str> {
+        let (need, trial) = match (case.wrapper.split(' ').nth(1), &case.command[..]) {
+            (Some("bare" | "tidy"), _) => ("a mount namespace", "confine bare -- true"),
+            (Some("one-core"), _) => ("a control group", "confine one-core -- true"),
+            (_, [sweep, kind, ..]) if sweep == "sweep" && kind != "driver" => {
+                ("seccomp's listeners, of Linux 5.5", "faults can-fail-calls")
+            }
+            _ => return None,
+        };
+        let (program, arguments) = trial.split_once(' ')?;
+        let folder = tempfile::tempdir().ok()?;
+        let mut command = Command::new(self.bin.join(program));
+        command.args(arguments.split(' ')).current_dir(folder.path());
+        command.env("LD_LIBRARY_PATH", self.prefix.join("lib"));
+        command.output().is_ok_and(|trial| !trial.status.success()).then_some(need)
     }
 
     /// The variables and the words of the command that runs the case.
@@ -139,13 +157,6 @@ fn has_libfabric() -> bool {
         preload.is_ok_and(|preload| preload.stderr.is_empty())
     });
     *IS_THERE
-}
-
-fn has_control_groups() -> bool {
-    let is_writable = |path| rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok();
-    ["/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cgroup.subtree_control"]
-        .into_iter()
-        .any(is_writable)
 }
 
 fn python_has(modules: &str) -> bool {

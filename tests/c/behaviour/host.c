@@ -1,6 +1,7 @@
 /* Promises that need no GPU. */
 #include <dlfcn.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "../support/job.h"
@@ -42,6 +43,20 @@ static void reports_support(void) {
     MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &flag);
     CHECK_EQ(answer, dlopen("libcuda.so.1", RTLD_NOW) && !(setting && !strcmp(setting, "off")));
     CHECK_EQ(flag, answer);
+    MPI_Finalize();
+}
+
+/* The driver that is loaded lacks most calls. Memory that the CPU cannot read stands for a GPU's. */
+static void ancient_driver(void) {
+    char path[4096], *folder = path + readlink("/proc/self/exe", path, 4000);
+    while (*--folder != '/') continue;
+    strcpy(folder, "/doctor/libcuda.so.1");
+    CHECK(dlopen(path, RTLD_NOW));
+    job_start(MPI_THREAD_SINGLE);
+    host_traffic();
+    void *elsewhere = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    CHECK_ERROR(MPI_Send(elsewhere, 8, MPI_BYTE, next, 0, WORLD), MPI_ERR_OTHER, "CUDA 11.4 or later");
     MPI_Finalize();
 }
 
@@ -138,6 +153,7 @@ int main(int argc, char **argv) {
         {"never-initialises-cuda", never_initialises_cuda},
         {"makes-no-context", makes_no_context},
         {"reports-support", reports_support},
+        {"ancient-driver", ancient_driver},
         {"waits-idly", waits_idly},
         {"crowded-barriers", crowded_barriers},
         {"dead-rank", dead_rank},

@@ -19,13 +19,13 @@ static long nth(void) { return *call() && scenario_words[2] ? atol(scenario_word
 static void driver(void) {
     gpu_start();
     if (is_victim()) cuda.standin_fail(call(), nth(), has_word("ever-after"));
-    run_workload(true);
+    run_workload(true, !has_word("ever-after"));
     if (!*call()) cuda.standin_census();
 }
 
 static void with_system_error(int error) {
     if (is_victim()) fail_system_call(call(), nth(), has_word("ever-after"), error);
-    run_workload(false);
+    run_workload(false, false);
     if (!*call()) print_system_calls(error == EINTR);
 }
 
@@ -34,7 +34,13 @@ static void interrupt(void) { with_system_error(EINTR); }
 
 static void none(void) {
     if (has_word("gpu")) gpu_start();
-    run_workload(has_word("gpu"));
+    run_workload(has_word("gpu"), false);
+}
+
+static void can_fail_calls(void) {
+    alarm(5);
+    fail_system_call("openat", 2, false, 0);
+    CHECK(fopen("/dev/null", "r") && !fopen("/dev/null", "r"));
 }
 
 static volatile sig_atomic_t signals;
@@ -50,7 +56,7 @@ static void storm(void) {
 
 int main(int argc, char **argv) {
     const Scenario scenarios[] = {
-        {"driver", driver}, {"system", system_failure}, {"interrupt", interrupt}, {"storm", storm}, {"none", none}};
+        {"driver", driver}, {"system", system_failure}, {"interrupt", interrupt}, {"storm", storm}, {"none", none}, {"can-fail-calls", can_fail_calls}};
     (void)argc;
     find_scenario(argv, scenarios, LENGTH(scenarios))->run();
 }

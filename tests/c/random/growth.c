@@ -1,6 +1,7 @@
 /* Whether the process holds more and more. Caches fill early and empty late, so this compares the least that it held
    in the second quarter of the run with the least in the last. */
 #include <limits.h>
+#include <malloc.h>
 
 #include "../support/usage.h"
 #include "random.h"
@@ -27,6 +28,7 @@ static long samples[MOST_SAMPLES][LENGTH(GAUGES)];
 static int count;
 
 void growth_sample(void) {
+    malloc_trim(0);
     for (size_t i = 0; count < MOST_SAMPLES && i < LENGTH(GAUGES); i++) samples[count][i] = GAUGES[i].measure();
     count += count < MOST_SAMPLES;
 }

@@ -33,6 +33,7 @@ fn host() -> Vec<Case> {
         variant(1, "host reports-support", "driver"),
         variant(1, "host reports-support", "no-driver").on(Driver::None),
         variant(1, "host reports-support", "gpu-off").with(GPU_OFF),
+        scenario(2, "host ancient-driver").on(Driver::None),
         scenario(2, "host waits-idly").on(Driver::None),
         scenario(16, "host crowded-barriers").on(Driver::None).alone(),
         scenario(3, "host dead-rank killed").on(Driver::None).fails_with("rank 1").within(15),

@@ -86,7 +86,9 @@ fn under_valgrind(mut cases: Vec<Case>) -> Vec<Case> {
     cases.push(Case::new("random", 3, "random programs 0 6").on(Driver::None));
     let checked = |case: Case| {
         let name = format!("valgrind/{}", case.name);
-        case.renamed(name).under(VALGRIND).with(machines::NO_SINGLE_COPY).within(600)
+        // That one reads the setting.
+        let settings = if case.name.contains("tools") { &[] } else { machines::NO_SINGLE_COPY };
+        case.renamed(name).under(VALGRIND).with(settings).within(600)
     };
     cases.into_iter().map(checked).collect()
 }
