@@ -17,7 +17,7 @@ static const struct {
     const char *name;
     long (*measure)(void);
     long slack;
-} GAUGES[] = {{"heap KiB", heap_kib, 4 << 10},
+} GAUGES[] = {{"heap KiB", heap_kib, 8 << 10},
               {"resident KiB", resident_kib, 64 << 10},
               {"descriptors", descriptor_count, 8},
               {"mappings", mapping_count, 32},

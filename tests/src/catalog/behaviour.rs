@@ -16,7 +16,7 @@ pub(super) fn variant(ranks: usize, command: &str, difference: &str) -> Case {
 }
 
 pub(super) fn cases() -> Vec<Case> {
-    [host(), callbacks(), overlap(), one_sided(), lifetimes(), limits()].concat()
+    [host(), budgets(), callbacks(), overlap(), one_sided(), lifetimes(), limits()].concat()
 }
 
 pub(super) fn giants() -> Vec<Case> {
@@ -43,9 +43,13 @@ fn host() -> Vec<Case> {
         scenario(2, "host last-first").on(Driver::None),
         Case::new("guest/host", 2, "guest libmpi.so.12").on(Driver::None),
         Case::new("guest/device", 2, "guest libmpi.so.12 gpu"),
-        scenario(2, "budget no-driver").on(Driver::None),
-        scenario(2, "budget with-context").on(Driver::Standin),
     ]
+}
+
+fn budgets() -> Vec<Case> {
+    let memories = [("no-driver", Driver::None), ("with-context", Driver::Standin), ("device", Driver::Standin)];
+    let each = |pattern| memories.map(|(memory, driver)| scenario(2, &format!("budget {pattern} {memory}")).on(driver));
+    ["blocking", "window", "allreduce"].map(each).concat()
 }
 
 fn callbacks() -> Vec<Case> {
