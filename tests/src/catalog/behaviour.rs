@@ -47,8 +47,15 @@ fn host() -> Vec<Case> {
 }
 
 fn budgets() -> Vec<Case> {
-    let memories = [("no-driver", Driver::None), ("with-context", Driver::Standin), ("device", Driver::Standin)];
-    let each = |pattern| memories.map(|(memory, driver)| scenario(2, &format!("budget {pattern} {memory}")).on(driver));
+    let memories = [
+        ("no-driver", Driver::None),
+        ("with-context", Driver::Standin),
+        ("device", Driver::Standin),
+    ];
+    let each = |pattern| {
+        memories
+            .map(|(memory, driver)| scenario(2, &format!("budget {pattern} {memory}")).on(driver))
+    };
     ["blocking", "window", "allreduce"].map(each).concat()
 }
 
