@@ -4,12 +4,12 @@ use std::cell::{Cell, RefCell};
 
 use crate::arena::Arena;
 use crate::collective::Plans;
-use crate::engine::{Errands, is_exiting};
+use crate::errands::Errands;
 use crate::gpu::Gpus;
 use crate::insight::Agreements;
 use crate::message::wire::Note;
 use crate::message::{DEPOSIT_ROOM, Receiving};
-use crate::network::Network;
+use crate::network::{Network, is_exiting};
 use crate::node::{Inbound, Node};
 use crate::report::Report;
 use crate::scratch::ScratchPool;
@@ -35,7 +35,8 @@ pub(crate) struct Core {
     pub transit: Arena,
     /// The same for whole messages that nobody has asked for yet.
     pub deposits: Arena,
-    /// Staging memory for this rank's own copies to and from the GPU, which wait for no other rank.
+    /// Staging memory for this rank's own copies to and from the GPU, and for parts that it reads from
+    /// other nodes. Neither waits for another rank's application.
     pub bounce: Arena,
     pub scratch: ScratchPool,
     pub plans: Plans,

@@ -22,6 +22,7 @@ pub struct Endpoint {
     name: Vec<u8>,
     has_text_addresses: bool,
     wants_dmabuf: bool,
+    gpu_failure: Option<Error>,
 }
 
 // SAFETY: `FI_THREAD_DOMAIN` lets any thread use the objects, one at a time, and this is not `Sync`.
@@ -42,15 +43,16 @@ impl Endpoint {
             .first()
             .and_then(|provider| choice::adapter(&candidates, provider, wishes, &Machine::this()))
             .ok_or_else(|| survey::nothing_usable(library))?;
-        if wishes.gpu
-            && let Ok(offers) = Offers::suitable(library, true)
-            && let Some(same) =
-                offers.usable().into_iter().find(|it| it.candidate() == candidates[chosen])
-            && let Ok(endpoint) = Endpoint::on(library, same, true)
-        {
-            return Ok(endpoint);
-        }
-        Endpoint::on(library, offers[chosen], false)
+        let with_gpu = || {
+            let offers = Offers::suitable(library, true)?;
+            let same = offers.usable().into_iter().find(|it| it.candidate() == candidates[chosen]);
+            same.map(|same| Endpoint::on(library, same, true)).transpose()
+        };
+        let gpu_failure = match wishes.gpu.then(with_gpu) {
+            Some(Ok(Some(endpoint))) => return Ok(endpoint),
+            attempt => attempt.and_then(Result::err),
+        };
+        Ok(Endpoint { gpu_failure, ..Endpoint::on(library, offers[chosen], false)? })
     }
 
     fn on(library: Library, offer: Offer, gpu: bool) -> Result<Endpoint, Error> {
@@ -69,6 +71,7 @@ impl Endpoint {
             name,
             has_text_addresses: offer.has_text_addresses(),
             wants_dmabuf,
+            gpu_failure: None,
         })
     }
 
@@ -139,6 +142,11 @@ impl Endpoint {
     /// Whether [`Memory::Gpu`] can be registered at all.
     pub fn takes_gpu_memory(&self) -> bool {
         self.traffic.objects.takes_gpu_memory
+    }
+
+    /// What went wrong, if it was opened without GPU memory because it failed to open with it.
+    pub fn gpu_failure(&self) -> Option<&Error> {
+        self.gpu_failure.as_ref()
     }
 
     /// Whether [`Memory::Gpu`] should come with a dma-buf. If the provider refuses that, the address is tried.

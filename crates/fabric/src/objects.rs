@@ -196,6 +196,7 @@ impl Objects {
 /// Forbids the provider to call CUDA, whose copies could wait for the application's kernels, and says
 /// whether it can read GPU memory all the same.
 fn reads_without_cuda(endpoint: &Object<fid_ep>, origin: &Origin) -> bool {
+    // Earlier releases lack the option, so their providers have to be trusted.
     if origin.library.version < Version(1, 18) {
         return true;
     }

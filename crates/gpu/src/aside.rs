@@ -8,7 +8,7 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -61,23 +61,11 @@ impl Context {
             return Err(OVERDUE);
         }
         let ((reply, answer), driver, id) = (mpsc::channel(), self.driver, self.id);
-        let body = move || {
-            block_signals();
-            drop(reply.send(calls(&Entered::new(driver, id))));
-        };
-        let thread = thread::Builder::new().name("weft-aside".to_owned()).spawn(body);
+        let body = move || drop(reply.send(calls(&Entered::new(driver, id))));
+        let thread = weft_os::spawn_quietly("weft-aside", body);
         answer.recv_timeout(PATIENCE).unwrap_or_else(|_| {
             *STRAGGLER.lock() = thread.ok();
             Err(OVERDUE)
         })
-    }
-}
-
-fn block_signals() {
-    let mut all = std::mem::MaybeUninit::uninit();
-    // SAFETY: the first call fills the set that the second reads.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), std::ptr::null_mut());
     }
 }

@@ -1,14 +1,8 @@
-//! Finds the driver that the application loaded, and declares the entry points that Weft uses.
+//! The driver's entry points that Weft uses, their structures and their errors.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ops::Range;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::{fmt, ptr};
-
-use crate::Gate;
-use crate::kernels::THREADS;
-use crate::loader::{Bookmark, libraries_loaded};
 
 /// A context, stream, event, module or function.
 pub(crate) type Raw = *mut c_void;
@@ -26,8 +20,6 @@ pub(crate) const NOT_PERMITTED: Status = 800;
 const NOT_SUPPORTED: Status = 801;
 /// What calls return that do not go with a graph capture.
 pub(crate) const CAPTURE_ERRORS: Range<Status> = 900..909;
-
-const SONAME: &CStr = c"libcuda.so.1";
 
 /// A driver call that failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -134,7 +126,7 @@ macro_rules! entry_points {
 
         impl Driver {
             /// Fails with the name of an entry point that the library lacks.
-            fn resolve(library: Raw) -> Result<Driver, &'static str> {
+            pub(crate) fn resolve(library: Raw) -> Result<Driver, &'static str> {
                 // SAFETY: each name is paired with the signature that the driver's manual gives it.
                 unsafe {
                     Ok(Driver {
@@ -235,44 +227,6 @@ impl Driver {
             status => Err(Error { call: "cuStreamBatchMemOp", status }),
         }
     }
-
-    /// Loads a module into the current context, which waits for that context's kernels.
-    pub(crate) fn load(&self, ptx: &str, _: &Gate) -> Result<Raw, Error> {
-        assert!(ptx.ends_with('\0'));
-        let mut module = ptr::null_mut();
-        // SAFETY: the text ends in a NUL, and `module` is a valid place.
-        unsafe { call!(self, cuModuleLoadData(&mut module, ptx.as_ptr().cast())) }.map(|()| module)
-    }
-
-    /// # Safety
-    /// The module is loaded.
-    pub(crate) unsafe fn function(&self, module: Raw, name: &CStr) -> Result<Raw, Error> {
-        let mut function = ptr::null_mut();
-        // SAFETY: the caller's promise, and `function` is a valid place.
-        unsafe { call!(self, cuModuleGetFunction(&mut function, module, name.as_ptr())) }
-            .map(|()| function)
-    }
-
-    /// Launches one of Weft's kernels, which all take one argument.
-    ///
-    /// # Safety
-    /// The argument is the function's, and the memory that it names stays valid while that runs.
-    pub(crate) unsafe fn launch(
-        &self,
-        function: Raw,
-        blocks: u32,
-        stream: Raw,
-        argument: Raw,
-    ) -> Result<(), Error> {
-        let (arguments, none) = (&raw const argument, ptr::null());
-        // SAFETY: the caller's promise. The driver copies the argument during the call.
-        unsafe {
-            call!(
-                self,
-                cuLaunchKernel(function, blocks, 1, 1, THREADS, 1, 1, 0, stream, arguments, none)
-            )
-        }
-    }
 }
 
 /// # Safety
@@ -282,91 +236,4 @@ unsafe fn symbol<F>(library: Raw, name: &str) -> Option<F> {
     let address = unsafe { libc::dlsym(library, name.as_ptr().cast()) };
     // SAFETY: the caller vouches for the type.
     (!address.is_null()).then(|| unsafe { std::mem::transmute_copy(&address) })
-}
-
-static DRIVER: OnceLock<Driver> = OnceLock::new();
-
-/// The application has loaded a driver that lacks some entry point.
-static IS_TOO_OLD: AtomicBool = AtomicBool::new(false);
-
-/// How many libraries the process had loaded when the driver was last found absent.
-static ABSENT_AT: AtomicU64 = AtomicU64::new(0);
-/// The driver is none of the libraries before this.
-static ABSENT_UP_TO: Bookmark = Bookmark::new();
-
-impl Driver {
-    /// The driver, if the application has loaded one by now. Without one no GPU pointer can exist.
-    #[inline]
-    pub(crate) fn get() -> Option<&'static Driver> {
-        DRIVER.get().or_else(Self::get_if_new)
-    }
-
-    #[inline(never)]
-    fn get_if_new() -> Option<&'static Driver> {
-        let loaded = libraries_loaded();
-        if loaded != ABSENT_AT.load(Ordering::Relaxed) {
-            ABSENT_UP_TO
-                .pass_first_libraries(|| Self::search(loaded).is_none() && !driver_is_too_old());
-        }
-        DRIVER.get()
-    }
-
-    /// The driver, if [`Driver::get`] has found it before.
-    #[inline]
-    pub(crate) fn known() -> Option<&'static Driver> {
-        DRIVER.get()
-    }
-
-    #[cold]
-    fn search(loaded: u64) -> Option<&'static Driver> {
-        // SAFETY: with RTLD_NOLOAD no code runs. The reference is kept, so the entry points stay valid.
-        let library = unsafe { libc::dlopen(SONAME.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
-        if !library.is_null() {
-            match Self::resolve(library) {
-                Ok(driver) => return Some(DRIVER.get_or_init(|| driver)),
-                Err(_) if IS_TOO_OLD.swap(true, Ordering::Relaxed) => {}
-                Err(name) => eprintln!(
-                    "weft: the CUDA driver has no {name}, so GPU buffers cannot be used. \
-                     Install a driver for CUDA 11.4 or later."
-                ),
-            }
-        }
-        // SAFETY: this only clears the message that the failed search left for the application.
-        unsafe { libc::dlerror() };
-        ABSENT_AT.store(loaded, Ordering::Relaxed);
-        None
-    }
-}
-
-pub(crate) fn driver_is_too_old() -> bool {
-    IS_TOO_OLD.load(Ordering::Relaxed)
-}
-
-/// Whether the application has loaded a driver by now, be it one that Weft cannot use.
-#[inline(always)]
-pub fn gpu_memory_can_exist() -> bool {
-    !ABSENT_UP_TO.is_at_end() && (Driver::get().is_some() || driver_is_too_old())
-}
-
-/// Whether the application has loaded a driver that Weft can use.
-pub fn driver_is_loaded() -> bool {
-    gpu_memory_can_exist() && Driver::known().is_some()
-}
-
-/// Whether this machine has a driver that Weft can use. It is not initialised, and does not stay loaded.
-pub fn driver_is_installed() -> bool {
-    if driver_is_loaded() {
-        return true;
-    }
-    // SAFETY: the driver does nothing until cuInit, and no entry point is kept past the dlclose.
-    unsafe {
-        let library = libc::dlopen(SONAME.as_ptr(), libc::RTLD_LAZY | libc::RTLD_LOCAL);
-        if library.is_null() {
-            libc::dlerror();
-            return false;
-        }
-        let usable = Driver::resolve(library).is_ok();
-        libc::dlclose(library);
-        usable
-    }
 }

@@ -6,7 +6,7 @@
 
 use std::ptr;
 
-use crate::context::Entered;
+use crate::context::{EVENT_DISABLE_TIMING, Entered};
 use crate::driver::{CAPTURE_ERRORS, Error, NOT_READY, Raw, SUCCESS, call};
 use crate::{Context, has_posted_calls};
 
@@ -67,7 +67,7 @@ impl Context {
         // SAFETY: the event is made, used and destroyed here, in its own context.
         let idle = self.briefly(move |entered| unsafe {
             let mut event = ptr::null_mut();
-            call!(entered, cuEventCreate(&mut event, 2))?;
+            call!(entered, cuEventCreate(&mut event, EVENT_DISABLE_TIMING))?;
             let idle =
                 record(id.0 as Raw, event) == SUCCESS && (entered.cuEventQuery)(event) == SUCCESS;
             (entered.cuEventDestroy_v2)(event);

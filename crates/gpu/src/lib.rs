@@ -3,7 +3,7 @@
 //! Nothing here loads or initialises the driver or synchronises a context, and only `ordered` puts work
 //! on a stream of the application's.
 //! The driver calls that wait for the application's kernels all take a [`Gate`], which exists only
-//! while the context has been seen idle. For the same reason no type frees GPU resources on drop.
+//! while the context has been seen idle. For the same reason no type frees GPU memory on drop.
 
 mod aside;
 mod context;
@@ -20,6 +20,7 @@ mod pending;
 mod pointer;
 mod ranges;
 mod rdma;
+mod search;
 mod share;
 mod stream;
 mod whereabouts;
@@ -27,7 +28,7 @@ mod whereabouts;
 pub use aside::{Parking, streams_may_park};
 pub use context::{Context, ContextId, Uuid};
 pub use copies::{Circumstances, CopyQueue};
-pub use driver::{Error, driver_is_installed, driver_is_loaded, gpu_memory_can_exist};
+pub use driver::Error;
 pub use fence::Fence;
 pub use gate::{Busy, Gate};
 pub use kernels::{Kernels, MAX_FOLD_OPERANDS};
@@ -41,6 +42,7 @@ pub use pointer::{
 };
 pub use ranges::Ranges;
 pub use rdma::Backing;
+pub use search::{driver_is_installed, driver_is_loaded, gpu_memory_can_exist};
 pub use share::{Export, Handle, IpcHandle, Mapping};
 pub use stream::Direction;
 pub use whereabouts::likely_bus_id;

@@ -136,12 +136,14 @@ impl Marks {
         let (stream, spare) = (self.stream, self.spare_events.pop());
         let event = spare.map_or_else(|| context.new_event().map(|event| event as usize), Ok);
         let record = move |entered: &Entered| {
+            // The stream may go to another thread, but its raw handle alone may not.
             let whole = stream;
             // SAFETY: the event and the stream were made in this context.
             let record = |event| unsafe { call!(entered, cuEventRecord(event as Raw, whole.raw)) };
             whole.drain_on_failure(entered, event.and_then(record))
         };
         context.in_turn(record, pending.on_failure())?;
+        // With no event, `record` fails `pending`, and the mark is one that is never passed.
         Ok(event.map_or(Mark::Number(u64::MAX), Mark::Event))
     }
 

@@ -6,7 +6,8 @@ use std::ops::Range;
 use std::ptr;
 
 use crate::ContextId;
-use crate::driver::{Driver, Error, NOT_PERMITTED, SUCCESS, Status, driver_is_too_old};
+use crate::driver::{Driver, Error, NOT_PERMITTED, SUCCESS, Status};
+use crate::search::driver_is_too_old;
 
 /// The driver hands out GPU addresses in aligned blocks of this size, so host and GPU memory never
 /// share one.
@@ -174,7 +175,8 @@ pub(crate) fn buffer_id(driver: &Driver, address: usize) -> u64 {
     attributes(driver, [BUFFER_ID], address).map_or(0, |[id]| id)
 }
 
-/// False once the driver says that what had this id at this address has gone.
+/// False once the driver says that what had this id at this address has gone, and in a callback, where
+/// nothing may be used. A failed query changes nothing here, whereas a cache takes it for a miss.
 pub(crate) fn may_remain(driver: &Driver, (address, id): (usize, u64)) -> bool {
     match attributes(driver, [BUFFER_ID], address) {
         Ok([found]) => found == id,
@@ -194,4 +196,16 @@ pub fn in_callback() -> bool {
             !IS_ORDINARY.get()
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_mapped_memory_is_readable() {
+        let (text, word) = ("constant", 0x9e37_79b9_u32);
+        assert!(is_readable(text.as_ptr() as usize + 1) && is_readable(&raw const word as usize));
+        assert!(!is_readable(16));
+    }
 }

@@ -7,8 +7,8 @@ use crate::node::Body;
 const BLOCK: i64 = 0;
 const BLOCKS: i64 = -1;
 
-/// The most levels that are read, which keeps the reader within any thread's stack. A datatype has at
-/// most 1,024 of lists, and 63 of loops, each of which doubles its size.
+/// The most levels that are read, which keeps whatever walks a layout within its stack. A datatype has
+/// at most 1,024 of lists, and 63 of loops, each of which doubles its size.
 const DEEPEST: usize = 1100;
 
 impl Layout {
@@ -34,31 +34,63 @@ impl Layout {
 
     /// Reads what [`Layout::describe`] wrote, and no more. Any other words give `None` or a valid layout.
     pub fn described(words: &mut impl Iterator<Item = i64>) -> Option<Layout> {
-        Layout::read(words, DEEPEST)
+        // The lists that have begun, each with its length and its parts so far.
+        let mut open: Vec<(Repetition, usize, Vec<Layout>)> = Vec::new();
+        loop {
+            let repetition = Repetition::read(words)?;
+            let mut layout = match words.next()? {
+                BLOCK => repetition.of(Layout::block(size(words)?))?,
+                BLOCKS => repetition.of(read_blocks(words)?)?,
+                len => {
+                    (open.len() < DEEPEST).then_some(())?;
+                    open.push((repetition, usize::try_from(len).ok()?, Vec::new()));
+                    continue;
+                }
+            };
+            while let Some((repetition, _, mut parts)) =
+                open.pop_if(|(_, len, parts)| parts.len() + 1 == *len)
+            {
+                parts.push(layout);
+                layout = repetition.of(Layout::concat(parts).ok()?)?;
+            }
+            match open.last_mut() {
+                Some((_, _, parts)) => parts.push(layout),
+                None => return Some(layout),
+            }
+        }
+    }
+}
+
+/// What a layout does with its item.
+struct Repetition {
+    offset: isize,
+    count: usize,
+    stride: isize,
+}
+
+impl Repetition {
+    fn read(words: &mut impl Iterator<Item = i64>) -> Option<Repetition> {
+        let (offset, count, stride) = (words.next()?, size(words)?, words.next()?);
+        Some(Repetition { offset: offset as isize, count, stride: stride as isize })
     }
 
-    fn read(words: &mut impl Iterator<Item = i64>, levels: usize) -> Option<Layout> {
-        let size = |word: Option<i64>| usize::try_from(word?).ok();
-        let (offset, count, stride) = (words.next()?, size(words.next())?, words.next()?);
-        let item = match words.next()? {
-            BLOCK => Layout::block(size(words.next())?),
-            BLOCKS => {
-                let mut done = 0;
-                let blocks = (0..size(words.next())?).map(|_| {
-                    let (offset, end) = (words.next()?, size(words.next())?);
-                    let len = end.checked_sub(std::mem::replace(&mut done, end))?;
-                    Layout::block(len).shifted(offset as isize).ok()
-                });
-                Layout::concat(blocks.collect::<Option<Vec<_>>>()?).ok()?
-            }
-            len => {
-                let parts =
-                    (0..size(Some(len))?).map(|_| Layout::read(words, levels.checked_sub(1)?));
-                Layout::concat(parts.collect::<Option<Vec<_>>>()?).ok()?
-            }
-        };
-        item.repeated(count, stride as isize).and_then(|all| all.shifted(offset as isize)).ok()
+    fn of(self, item: Layout) -> Option<Layout> {
+        item.repeated(self.count, self.stride).and_then(|all| all.shifted(self.offset)).ok()
     }
+}
+
+fn size(words: &mut impl Iterator<Item = i64>) -> Option<usize> {
+    usize::try_from(words.next()?).ok()
+}
+
+fn read_blocks(words: &mut impl Iterator<Item = i64>) -> Option<Layout> {
+    let mut done = 0;
+    let blocks = (0..size(words)?).map(|_| {
+        let (offset, end) = (words.next()?, size(words)?);
+        let len = end.checked_sub(std::mem::replace(&mut done, end))?;
+        Layout::block(len).shifted(offset as isize).ok()
+    });
+    Layout::concat(blocks.collect::<Option<Vec<_>>>()?).ok()
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use rustix::io::{Errno, FdFlags, retry_on_intr};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketType, sockopt};
 
 use crate::wire::{Limits, Line, MAX_LINE, OWN_PREFIX, unescape};
-use crate::{Error, Protocol, Seat, Spawn, mapping, peer};
+use crate::{Error, Protocol, Seat, Spawn, mapping};
 
 /// A connection to a launcher that speaks PMI-1.
 #[derive(Debug)]
@@ -228,7 +228,8 @@ fn leads_to_launcher(fd: BorrowedFd) -> Result<bool, Errno> {
     let is_unix_stream = || {
         Ok(sockopt::socket_domain(fd)? == AddressFamily::UNIX
             && sockopt::socket_type(fd)? == SocketType::STREAM
-            && net::getpeername(fd).map(|_| !peer::is_this_process(fd))?)
+            && net::getpeername(fd)
+                .map(|_| weft_os::peer_process(fd) != Some(rustix::process::getpid()))?)
     };
     match is_unix_stream() {
         Err(Errno::BADF | Errno::NOTSOCK | Errno::NOTCONN) => Ok(false),

@@ -10,7 +10,6 @@ mod error;
 #[cfg(test)]
 mod fuzz;
 mod mapping;
-mod peer;
 mod pmix;
 mod protocol;
 mod server;

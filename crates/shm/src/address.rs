@@ -7,11 +7,9 @@ use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::{fmt, str::FromStr};
 
 use rustix::io::retry_on_intr;
-use rustix::net::{self, SendFlags, sockopt::socket_peercred};
-use rustix::process::geteuid;
+use rustix::net::{self, SendFlags};
 use rustix::rand::{GetRandomFlags, getrandom};
-
-use crate::limits::naming_limit;
+use weft_os::{is_own_user, naming_limit};
 
 /// Where a socket is, and the token that opens it. Any user can list the name, but not the token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,11 +93,6 @@ pub(crate) fn connect(socket: &SocketAddr) -> io::Result<UnixStream> {
             outcome => return outcome.map_err(naming_limit),
         }
     }
-}
-
-/// Whether the other end belongs to this process's user.
-pub(crate) fn is_own_user(stream: &UnixStream) -> bool {
-    socket_peercred(stream).is_ok_and(|peer| peer.uid == geteuid())
 }
 
 /// Sends all of `bytes` on a blocking socket. SIGPIPE belongs to the application.

@@ -1,7 +1,4 @@
 //! Hands descriptors to other processes, and watches those.
-//!
-//! This has a thread of its own, which takes no part in moving messages: two ranks that knock at each
-//! other's door at the same time must both get an answer.
 
 use std::collections::HashMap;
 use std::io::{self, IoSlice, IoSliceMut, Read};
@@ -9,23 +6,20 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
-use rustix::io::retry_on_intr;
-use rustix::net::{
-    self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, sockopt::socket_peercred,
-};
+use rustix::event::{EventfdFlags, eventfd};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use rustix::process::{PidfdFlags, pidfd_open};
+use weft_os::peer_process;
 
-use crate::address::is_own_user;
-use crate::limits::naming_limit;
-use crate::porch::Porch;
-use crate::{Address, Process, spawn_quietly};
+use crate::keeper::{Keeper, Order};
+use crate::{Address, Process};
 
-/// A visitor waits for ever, so a door that can let nobody in for this long has broken down.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// A request is sent in one piece, so only a stranger's ends early.
+const REQUEST_WAIT: Duration = Duration::from_secs(1);
 
 /// Descriptors, each with a number that goes with it.
 pub type Parcel = Vec<(OwnedFd, usize)>;
@@ -66,34 +60,28 @@ impl Address {
                 "this process has no descriptors left: raise `ulimit -n`",
             ));
         }
-        Ok((parcel, socket_peercred(&stream).ok().map(|peer| Process(peer.pid))))
+        Ok((parcel, peer_process(&stream).map(Process)))
     }
 }
 
-type OnExit = Box<dyn FnOnce() + Send>;
-type Service = Box<dyn Fn(UnixStream) + Send>;
-type OnBreakdown = Box<dyn FnOnce(io::Error) + Send>;
 type Reception = Box<dyn Fn(&[u8]) -> Option<usize> + Send>;
 
 #[derive(Default)]
 struct Shelf {
     parcels: HashMap<u64, Parcel>,
-    to_watch: Vec<(OwnedFd, OnExit)>,
-    to_serve: Vec<(UnixListener, Service)>,
     reception: Option<Reception>,
-    on_breakdown: Option<OnBreakdown>,
-    closed: bool,
 }
 
 struct Shared {
     address: Address,
     shelf: Mutex<Shelf>,
-    /// Tells the thread to look at the shelf.
-    nudge: OwnedFd,
 }
 
 /// A socket at which processes of the same user that know the token get descriptors.
-pub struct Door(Arc<Shared>);
+pub struct Door {
+    shared: Arc<Shared>,
+    keeper: Keeper,
+}
 
 impl Door {
     /// The most descriptors in a parcel.
@@ -102,67 +90,60 @@ impl Door {
     /// Opens a door, which closes when this is dropped.
     pub fn open() -> io::Result<Door> {
         let (address, listener) = Address::listen()?;
-        let shared = Arc::new(Shared {
-            address,
-            shelf: Mutex::default(),
-            nudge: eventfd(0, EventfdFlags::CLOEXEC).map_err(naming_limit)?,
-        });
-        let (keeper, porch) = (Arc::clone(&shared), Porch::new());
-        spawn_quietly("weft-door", move || keeper.keep(&listener, porch))?;
-        Ok(Door(shared))
+        let shared = Arc::new(Shared { address, shelf: Mutex::default() });
+        let host = Arc::clone(&shared);
+        let keeper = Keeper::start(listener, Box::new(move |visitor| _ = host.answer(visitor)))?;
+        Ok(Door { shared, keeper })
     }
 
     /// What the others need in order to knock.
     pub fn address(&self) -> Address {
-        self.0.address
+        self.shared.address
     }
 
     /// Puts out a parcel of at least one descriptor.
     pub fn offer(&self, key: u64, parcel: Parcel) {
         assert!((1..=Self::MAX_PARCEL).contains(&parcel.len()));
-        self.0.shelf().parcels.insert(key, parcel);
+        self.shared.shelf().parcels.insert(key, parcel);
     }
 
     /// Lets guests in. From a card, `number` gives what goes with the descriptors, or refuses.
     pub fn receive_guests(&self, number: impl Fn(&[u8]) -> Option<usize> + Send + 'static) {
-        self.0.shelf().reception = Some(Box::new(number));
+        self.shared.shelf().reception = Some(Box::new(number));
     }
 
     /// Takes a parcel back, and says how many descriptors it held.
     pub fn withdraw(&self, key: u64) -> usize {
-        self.0.shelf().parcels.remove(&key).map_or(0, |parcel| parcel.len())
+        self.shared.shelf().parcels.remove(&key).map_or(0, |parcel| parcel.len())
     }
 
     /// Has the door's thread give the visitors of another socket to `serve`, which must not wait.
     pub fn also_serve(&self, listener: UnixListener, serve: impl Fn(UnixStream) + Send + 'static) {
-        self.0.shelf().to_serve.push((listener, Box::new(serve)));
-        self.0.nudge();
+        self.keeper.tell(Order::Serve(listener, Box::new(serve)));
     }
 
     /// Has the door's thread call `report` if it cannot let visitors in.
     pub fn on_breakdown(&self, report: impl FnOnce(io::Error) + Send + 'static) {
-        self.0.shelf().on_breakdown = Some(Box::new(report));
+        self.keeper.tell(Order::Report(Box::new(report)));
     }
 
-    /// Has the door's thread call `on_exit` when `process` ends. Before Linux 5.3 it never does.
+    /// Has the door's thread call `on_exit` when `process` ends, or at once if it has. Where there are
+    /// no pidfds, as before Linux 5.3, it never does.
     pub fn watch(&self, process: Process, on_exit: impl FnOnce() + Send + 'static) {
-        if let Ok(pidfd) = pidfd_open(process.0, PidfdFlags::empty()) {
-            self.0.shelf().to_watch.push((pidfd, Box::new(on_exit)));
-            self.0.nudge();
+        let end = match pidfd_open(process.0, PidfdFlags::empty()) {
+            Err(Errno::SRCH) => eventfd(1, EventfdFlags::CLOEXEC),
+            pidfd => pidfd,
+        };
+        if let Ok(end) = end {
+            self.keeper.tell(Order::Watch(end, Box::new(on_exit)));
         }
     }
 }
 
 impl Drop for Door {
     fn drop(&mut self) {
-        *self.0.shelf() = Shelf { closed: true, ..Shelf::default() };
-        self.0.nudge();
+        *self.shared.shelf() = Shelf::default();
     }
-}
-
-/// Leaves time for what is lacking to be given back.
-fn pause() {
-    std::thread::sleep(Duration::from_millis(10));
 }
 
 impl Shared {
@@ -170,61 +151,8 @@ impl Shared {
         self.shelf.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn nudge(&self) {
-        // The counter cannot fill up.
-        let _ = rustix::io::write(&self.nudge, &1u64.to_ne_bytes());
-    }
-
-    fn keep(&self, listener: &UnixListener, mut porch: Porch) {
-        let mut stuck_since = None;
-        let mut watched: Vec<(OwnedFd, OnExit)> = Vec::new();
-        let mut served: Vec<(UnixListener, Service)> = Vec::new();
-        loop {
-            let sources = [listener.as_fd(), self.nudge.as_fd()]
-                .into_iter()
-                .chain(served.iter().map(|s| s.0.as_fd()))
-                .chain(watched.iter().map(|w| w.0.as_fd()));
-            let mut polled: Vec<_> =
-                sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-            let mut outcome =
-                retry_on_intr(|| poll(&mut polled, None)).map(drop).map_err(naming_limit);
-            let ready: Vec<bool> = polled.iter().map(|fd| !fd.revents().is_empty()).collect();
-            let (visited, ended) = ready[2..].split_at(served.len());
-            if ready[0] {
-                // A visitor who is turned away sees the socket close.
-                outcome = porch.admit(listener, |stream| _ = self.answer(stream));
-            }
-            for ((listener, serve), _) in served.iter().zip(visited).filter(|(_, ready)| **ready) {
-                // Those visitors keep their descriptors, and give up by themselves.
-                listener.accept().map_or_else(|_| pause(), |(stream, _)| serve(stream));
-            }
-            match outcome {
-                Ok(()) => stuck_since = None,
-                Err(error) => self.bear_with(error, *stuck_since.get_or_insert_with(Instant::now)),
-            }
-            if let Some(ended) = ended.iter().position(|&ready| ready) {
-                watched.swap_remove(ended).1();
-            }
-            if ready[1] {
-                let _ = rustix::io::read(&self.nudge, &mut [0; 8]);
-                let mut shelf = self.shelf();
-                if shelf.closed {
-                    return;
-                }
-                watched.append(&mut shelf.to_watch);
-                served.append(&mut shelf.to_serve);
-            }
-        }
-    }
-
-    fn bear_with(&self, error: io::Error, since: Instant) {
-        let report = self.shelf().on_breakdown.take_if(|_| since.elapsed() > PATIENCE);
-        report.map_or_else(pause, |report| report(error));
-    }
-
     fn answer(&self, mut stream: UnixStream) -> Option<()> {
-        is_own_user(&stream).then_some(())?;
-        stream.set_read_timeout(Some(Duration::from_secs(30))).ok()?;
+        stream.set_read_timeout(Some(REQUEST_WAIT)).ok()?;
         let (mut token, mut key, mut card_len) = ([0; 16], [0; 8], [0]);
         for part in [&mut token[..], &mut key, &mut card_len] {
             stream.read_exact(part).ok()?;

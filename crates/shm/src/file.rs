@@ -6,8 +6,7 @@ use std::os::fd::OwnedFd;
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Resource, getrlimit};
-
-use crate::limits::naming_limit;
+use weft_os::naming_limit;
 
 /// A file of `len` zeros. `label` shows in `/proc`.
 pub(crate) fn memory_file(label: &str, len: usize) -> io::Result<OwnedFd> {

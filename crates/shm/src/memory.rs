@@ -1,12 +1,27 @@
 //! Single-copy access to another process's memory.
 
-use std::io;
+use std::{fmt, io};
 
 use rustix::process::{PTracer, Pid, getpid, getppid, set_ptracer};
 
 /// A process of the same user on this node.
 #[derive(Clone, Copy, Debug)]
 pub struct Process(pub(crate) Pid);
+
+/// A transfer that has failed.
+#[derive(Debug)]
+pub struct Shortfall {
+    /// Why.
+    pub error: io::Error,
+    /// Some of the bytes were copied.
+    pub is_partial: bool,
+}
+
+impl fmt::Display for Shortfall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.error.fmt(f)
+    }
+}
 
 type Transfer = unsafe extern "C" fn(
     i32,
@@ -35,7 +50,7 @@ impl Process {
     ///
     /// # Safety
     /// The local bytes may be written.
-    pub unsafe fn read(self, remote: usize, local: usize, len: usize) -> io::Result<()> {
+    pub unsafe fn read(self, remote: usize, local: usize, len: usize) -> Result<(), Shortfall> {
         // SAFETY: the caller's promise.
         unsafe { self.transfer(libc::process_vm_readv, remote, local, len) }
     }
@@ -44,7 +59,7 @@ impl Process {
     ///
     /// # Safety
     /// The other process has asked for those bytes to be written.
-    pub unsafe fn write(self, remote: usize, local: usize, len: usize) -> io::Result<()> {
+    pub unsafe fn write(self, remote: usize, local: usize, len: usize) -> Result<(), Shortfall> {
         // SAFETY: the caller's promise.
         unsafe { self.transfer(libc::process_vm_writev, remote, local, len) }
     }
@@ -57,7 +72,7 @@ impl Process {
         remote: usize,
         local: usize,
         len: usize,
-    ) -> io::Result<()> {
+    ) -> Result<(), Shortfall> {
         let mut done = 0;
         // One call moves at most 2 GiB.
         while done < len {
@@ -65,12 +80,13 @@ impl Process {
                 iov_base: (base + done) as *mut _,
                 iov_len: len - done,
             };
+            let shortfall = |error| Err(Shortfall { error, is_partial: done > 0 });
             // SAFETY: the kernel checks both ranges.
             match unsafe {
                 call(self.0.as_raw_nonzero().get(), &rest(local), 1, &rest(remote), 1, 0)
             } {
-                ..0 => return Err(io::Error::last_os_error()),
-                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                ..0 => return shortfall(io::Error::last_os_error()),
+                0 => return shortfall(io::ErrorKind::UnexpectedEof.into()),
                 moved => done += moved as usize,
             }
         }

@@ -6,8 +6,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 
 use rustix::event::{EventfdFlags, eventfd};
 use rustix::io::Errno;
-
-use crate::limits::naming_limit;
+use weft_os::naming_limit;
 
 /// Keeps one descriptor's number free for a visitor.
 pub(crate) struct Porch(Option<OwnedFd>);
@@ -17,21 +16,20 @@ impl Porch {
         Porch(eventfd(0, EventfdFlags::CLOEXEC).ok())
     }
 
-    /// Gives the next visitor to `host`. After an error it is still in line.
-    pub(crate) fn admit(
-        &mut self,
-        listener: &UnixListener,
-        host: impl FnOnce(UnixStream),
-    ) -> io::Result<()> {
+    /// Lets the next visitor in. After an error it is still in line.
+    pub(crate) fn admit(&mut self, listener: &UnixListener) -> io::Result<UnixStream> {
         let mut visit = listener.accept();
         if visit.as_ref().is_err_and(|error| Errno::from_io_error(error) == Some(Errno::MFILE)) {
             self.0 = None;
             visit = listener.accept();
         }
-        let outcome = visit.map(|(stream, _)| host(stream)).map_err(naming_limit);
+        visit.map(|(stream, _)| stream).map_err(naming_limit)
+    }
+
+    /// Takes the number back, if a visitor had it and has left.
+    pub(crate) fn clear(&mut self) {
         if self.0.is_none() {
             *self = Porch::new();
         }
-        outcome
     }
 }

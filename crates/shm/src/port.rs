@@ -8,9 +8,10 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{self, RecvFlags, Shutdown};
+use weft_os::is_own_user;
 
 use crate::Address;
-use crate::address::{is_own_user, send};
+use crate::address::send;
 
 /// Starts every message, so that two versions of Weft do not misread each other.
 const STAMP: &[u8] = concat!("weft ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();

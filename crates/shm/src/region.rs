@@ -6,9 +6,9 @@ use std::ptr;
 
 use rustix::fs::fstat;
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
+use weft_os::naming_limit;
 
 use crate::file::memory_file;
-use crate::limits::naming_limit;
 
 /// A mapping of shared memory that starts as zeros. Pages are taken when they are first touched.
 pub struct Region {

@@ -11,9 +11,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use rustix::fs::fstat;
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
+use weft_os::naming_limit;
 
 use crate::file::memory_file;
-use crate::limits::naming_limit;
 use crate::{Bell, Board, Claims, Consumer, Porter, Producer, Ring};
 
 const CELLS: usize = 256;

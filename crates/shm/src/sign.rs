@@ -11,10 +11,9 @@ use std::time::Duration;
 
 use rustix::net::{Shutdown, shutdown};
 use rustix::process::geteuid;
+use weft_os::{is_own_user, naming_limit, spawn_quietly};
 
-use crate::address::{connect, is_own_user, send};
-use crate::limits::naming_limit;
-use crate::spawn_quietly;
+use crate::address::{connect, send};
 
 /// A thread of the owner's answers, so this passes only if the owner has been stopped.
 const ANSWER_WAIT: Duration = Duration::from_secs(10);
@@ -53,7 +52,7 @@ impl Sign {
 
     /// The text of the sign that has a name, if there is one.
     pub fn read(name: &str) -> Option<String> {
-        let mut stream = connect(&socket(name).ok()?).ok().filter(is_own_user)?;
+        let mut stream = connect(&socket(name).ok()?).ok().filter(|it| is_own_user(it))?;
         stream.set_read_timeout(Some(ANSWER_WAIT)).ok()?;
         let mut text = String::new();
         stream.read_to_string(&mut text).ok().filter(|&len| len > 0).map(|_| text)

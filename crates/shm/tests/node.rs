@@ -2,6 +2,9 @@
 #![cfg(not(loom))]
 
 use std::collections::VecDeque;
+use std::io::{Read, Write};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixStream};
 use std::time::Duration;
 
 use weft_shm::{Address, Bell, Door, LaneReader, LaneWriter, MAX_FRAME, Segment};
@@ -51,6 +54,22 @@ fn a_door_refuses_a_wrong_token_and_a_withdrawn_key() {
     assert!(door.address().fetch(5).is_ok());
     assert_eq!(door.withdraw(5), 1);
     assert!(door.address().fetch(5).is_err());
+}
+
+#[test]
+fn a_silent_visitor_holds_up_no_other_and_is_answered_when_it_speaks() {
+    let door = Door::open().unwrap();
+    door.offer(0, vec![(Segment::create(1).unwrap().1, 7)]);
+    let text = door.address().to_string();
+    let (name, token) = text.split_once('-').unwrap();
+    let socket = SocketAddr::from_abstract_name(format!("weft-{name}")).unwrap();
+    let mut silent = UnixStream::connect_addr(&socket).unwrap();
+    assert!(door.address().fetch(0).is_ok());
+    let token = u128::from_str_radix(token, 16).unwrap().to_ne_bytes();
+    silent.write_all(&[&token[..], &[0; 9]].concat()).unwrap();
+    let mut number = [0; 8];
+    silent.read_exact(&mut number).unwrap();
+    assert_eq!(usize::from_ne_bytes(number), 7);
 }
 
 #[test]

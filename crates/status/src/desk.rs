@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use rustix::net::{self, AddressFamily, SendFlags, SocketAddrUnix, SocketFlags, SocketType};
 use rustix::process::geteuid;
+use weft_os::is_own_user;
 
 use crate::{Answer, Snapshot, Survey};
 
@@ -31,10 +32,6 @@ pub struct Desk {
     pub rank: u32,
     /// Its process.
     pub pid: u32,
-}
-
-fn is_own_user(stream: &UnixStream) -> bool {
-    net::sockopt::socket_peercred(stream).is_ok_and(|peer| peer.uid == geteuid())
 }
 
 impl Desk {
@@ -89,7 +86,8 @@ fn hear(mut stream: UnixStream, deadline: Instant) -> Answer {
     }
     match bytes.strip_prefix(STAMP).and_then(|body| postcard::from_bytes(body).ok()) {
         Some(snapshot) => Answer::Given(snapshot),
-        None if bytes.is_empty() => Answer::Gone,
+        // A rank that has no thread to spare hangs up too.
+        None if bytes.is_empty() => Answer::Silent,
         None => Answer::OtherVersion,
     }
 }

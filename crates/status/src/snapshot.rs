@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// What a rank was doing when it was asked.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Snapshot {
-    /// The job's ranks on its node, if there are others.
+    /// The job's ranks on its node, if the job spans nodes.
     pub neighbours: Vec<u32>,
     /// The MPI call that it began last.
     pub last_call: Option<String>,

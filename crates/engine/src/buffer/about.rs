@@ -87,9 +87,9 @@ impl Buffer {
     }
 
     /// The default stream's work, if there is some that could reach the buffer and the settings
-    /// say to wait for it.
+    /// say to wait for it. A callback is in its stream's order already, and could not ask.
     pub fn work_to_await(&self) -> Option<Fence> {
-        settings::get().ok().filter(|settings| settings.gpu_sync)?;
+        settings::get().ok().filter(|settings| settings.gpu_sync && !weft_gpu::in_callback())?;
         Fence::after_default_stream(self.context()?)
     }
 

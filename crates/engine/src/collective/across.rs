@@ -69,7 +69,7 @@ impl Run {
                         let copy = if left == Some(total) { spare } else { total };
                         processes[owner]
                             .read(operand, copy, len)
-                            .map_err(|error| failed(error, has_written))?;
+                            .map_err(|it| failed(it.error, has_written))?;
                         operand = copy;
                     }
                     if let Some(left) = left {
@@ -93,7 +93,7 @@ impl Run {
                     if owner != rank {
                         processes[owner]
                             .write(target, total, len)
-                            .map_err(|error| failed(error, has_written))?;
+                            .map_err(|it| failed(it.error, has_written || it.is_partial))?;
                     } else if target != total {
                         std::ptr::copy_nonoverlapping(total as *const u8, target as *mut u8, len);
                     }

@@ -194,7 +194,10 @@ impl Call {
             }
             Collective::Neighbors { sends, receives } => {
                 let ((sends, inputs), (receives, outputs)) = (ends(sends), ends(receives));
-                call(Shape::Neighbors { sends, receives }, inputs, outputs)
+                let is_loop = |edge: &&(usize, usize)| edge.0 == rank;
+                let mut loops = sends.iter().filter(is_loop).zip(receives.iter().filter(is_loop));
+                let own_excess = loops.find_map(|(send, receive)| excess(send.1, receive.1));
+                Call { own_excess, ..call(Shape::Neighbors { sends, receives }, inputs, outputs) }
             }
             Collective::BroadcastBetween { boundary, root, buffer } => {
                 let shape = Shape::BroadcastBetween { boundary, root, len: buffer.len() };

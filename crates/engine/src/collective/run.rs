@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use weft_schedule::{Schedule, plan_slices, slices};
 
+use super::steps::Receipts;
 use super::{Call, Running, Steps, Team, Turn, judge, whereabouts_of_step};
 use crate::core::Core;
 use crate::error::Result;
@@ -20,6 +21,8 @@ pub(super) struct Run {
     pub mode: Mode,
     /// A failure from before its steps, which those tell the other ranks of.
     pub so_far: Result<()>,
+    /// Kept by a run that must know how much of its outputs it has filled.
+    pub receipts: Option<Receipts>,
 }
 
 impl Core {
@@ -36,7 +39,8 @@ impl Core {
         call: Call,
     ) -> Request {
         let whereabouts = whereabouts_of_step(team.pattern(turn, 0));
-        let mut run = Run { core: self, team, turn, call, mode: Mode::Standard, so_far };
+        let mut run =
+            Run { core: self, team, turn, call, mode: Mode::Standard, so_far, receipts: None };
         let request = self.start(async move { run.run().await });
         request.set_whereabouts(whereabouts.expect("the pattern is a collective's"));
         request
@@ -91,7 +95,8 @@ impl Run {
 
     async fn take_steps(&self, schedule: &Schedule, scratch: &Buffer) -> Result<()> {
         let Run { core, ref team, turn, ref call, mode, .. } = *self;
-        let steps = Steps { core, team, turn, call, scratch, mode };
+        let steps =
+            Steps { core, team, turn, call, scratch, mode, receipts: self.receipts.as_ref() };
         let (mut running, mut result) = (Running::new(), self.so_far.clone());
         for phase in schedule.phases() {
             phase.iter().for_each(|step| steps.begin(step, &mut running, &mut result));

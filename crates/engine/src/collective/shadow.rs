@@ -3,11 +3,14 @@
 //! That crosses to the GPU once each way, instead of once for every message. The messages are the
 //! same, so each rank decides for itself.
 
+use std::ops::Range;
+
 use weft_gpu::Kind;
-use weft_schedule::{Schedule, Shape, Slot, Step};
+use weft_schedule::{Schedule, Shape, Slot, Span, Step};
 
 use super::call::Slots;
 use super::run::Run;
+use super::steps::Receipts;
 use crate::error::Result;
 use crate::message::{EAGER_LIMIT, MAPPED_FROM};
 use crate::scratch::Scratch;
@@ -17,14 +20,31 @@ use crate::{Buffer, Mode};
 /// Beyond this many bytes on one side, the messages overlap their crossings well enough.
 const LIMIT: usize = 256 << 10;
 
-/// The slot that a step writes to.
-fn written(step: &Step) -> Option<Slot> {
-    match step {
-        Step::Receive { span, .. }
-        | Step::Copy { to: span, .. }
-        | Step::Fold { into: span, .. } => Some(span.slot),
-        Step::Send { .. } | Step::Fence => None,
-    }
+/// The bytes of each output that the steps have written, in as few ranges as there can be. A message
+/// may leave some of its room as it was.
+fn written(schedule: &Schedule, receipts: Receipts) -> Vec<(usize, Range<usize>)> {
+    let local = schedule.steps.iter().filter_map(|step| match step {
+        Step::Copy { to: span, .. } | Step::Fold { into: span, .. } => Some(*span),
+        Step::Send { .. } | Step::Receive { .. } | Step::Fence => None,
+    });
+    let received = receipts.into_inner().into_iter().map(|(room, request)| Span {
+        len: request.outcome().expect("the steps have ended").status.len,
+        ..room
+    });
+    let of_output = |Span { slot, offset, len }| match slot {
+        Slot::Output(index) if len > 0 => Some((index as usize, offset..offset + len)),
+        _ => None,
+    };
+    let mut ranges: Vec<_> = local.chain(received).filter_map(of_output).collect();
+    ranges.sort_unstable_by_key(|(index, range)| (*index, range.start));
+    ranges.dedup_by(|(index, range), (earlier_index, earlier)| {
+        let joins = index == earlier_index && range.start <= earlier.end;
+        if joins {
+            earlier.end = earlier.end.max(range.end);
+        }
+        joins
+    });
+    ranges
 }
 
 fn is_short(step: &Step) -> bool {
@@ -87,16 +107,14 @@ impl Run {
         let read_outputs = outputs.iter().zip(&self.call.outputs).filter(|_| reads_outputs);
         let fetches = inputs.iter().zip(&self.call.inputs).chain(read_outputs);
         self.so_far = each(usize::MAX, fetches.map(|(real, shadow)| core.copy(real, shadow))).await;
+        self.receipts = Some(Receipts::default());
         self.follow(schedule).await?;
 
-        let mut changed = vec![false; outputs.len()];
-        for slot in schedule.steps.iter().filter_map(written) {
-            if let Slot::Output(index) = slot {
-                changed[index as usize] = true;
-            }
-        }
-        let results =
-            outputs.iter().zip(&self.call.outputs).zip(changed).filter(|(_, changed)| *changed);
-        each(usize::MAX, results.map(|((real, shadow), _)| core.copy(shadow, real))).await
+        let results = written(schedule, self.receipts.take().unwrap_or_default());
+        let parts = results.into_iter().map(|(index, range)| {
+            (self.call.outputs[index].window(range.clone()), outputs[index].window(range))
+        });
+        each(usize::MAX, parts.map(|(shadow, real)| async move { core.copy(&shadow, &real).await }))
+            .await
     }
 }

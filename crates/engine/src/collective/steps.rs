@@ -1,5 +1,7 @@
 //! Begins the steps of a schedule.
 
+use std::cell::RefCell;
+
 use smallvec::SmallVec;
 use weft_schedule::{Slot, Span, Step};
 
@@ -18,7 +20,12 @@ pub(crate) struct Steps<'a> {
     pub call: &'a Call,
     pub scratch: &'a Buffer,
     pub mode: Mode,
+    /// Where to note each receive, if that is wanted.
+    pub receipts: Option<&'a Receipts>,
 }
+
+/// Receives that have begun, each with its room.
+pub(crate) type Receipts = RefCell<Vec<(Span, Request)>>;
 
 /// The steps under way, each with the fewest bytes that it may bring.
 pub(crate) type Running = SmallVec<[(Request, usize); 4]>;
@@ -134,7 +141,11 @@ impl Steps<'_> {
             Step::Send { to, span } => {
                 core.send(view(span)?, team.peer(*to), team.envelope(turn), self.mode)
             }
-            Step::Receive { from, span } => core.receive(view(span)?, team.pattern(turn, *from)),
+            Step::Receive { from, span } => {
+                let request = core.receive(view(span)?, team.pattern(turn, *from));
+                self.receipts.inspect(|list| list.borrow_mut().push((*span, request.share())));
+                request
+            }
             Step::Copy { from, to } => core.start_copy(view(from)?, view(to)?),
             Step::Fold { sources, into } => {
                 let reduction = self.call.reduction.as_ref().expect("only reductions fold");

@@ -8,12 +8,11 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use weft_schedule::Placement;
 
+use crate::message::reserved::COLLECTIVE_CONTEXT;
 use crate::node::{all_are_near, node_of};
 use crate::request::Whereabouts;
 use crate::{Envelope, Pattern, Peer};
 
-/// Set in the context of a collective's messages, so that they match no others.
-const COLLECTIVE_CONTEXT: u64 = 1 << 63;
 /// The bits by which the contexts of the library's own messages differ from their communicator's.
 const INTERNAL: u64 = COLLECTIVE_CONTEXT | 1;
 /// Set in the tag of a persistent collective, which may be started in any order.
@@ -108,6 +107,11 @@ impl Team {
     /// The number of processes.
     pub fn size(&self) -> usize {
         self.peers.len()
+    }
+
+    /// Whether all its members share a node.
+    pub fn is_one_node(&self) -> bool {
+        self.placement.is_one_node()
     }
 
     #[inline]

@@ -4,6 +4,8 @@
 //! an application thread: it never opens the gate, nor runs a user's function.
 
 use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::Engine;
@@ -18,15 +20,30 @@ thread_local! {
 }
 
 impl Engine {
-    /// Runs `body` on a new helper, which blocks every signal.
-    pub fn spawn_helper(&self, name: &str, body: impl FnOnce() + Send + 'static) -> Result<()> {
-        let thread = weft_shm::spawn_quietly(name, || {
+    /// Runs `body` on a new thread, which blocks every signal. A panic there ends the job.
+    pub(super) fn start_thread(
+        &'static self,
+        name: &str,
+        body: impl FnOnce() + Send + 'static,
+    ) -> Result<JoinHandle<()>> {
+        let guarded =
+            || catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| self.fail_over_bug());
+        weft_os::spawn_quietly(name, guarded).map_err(|error| {
+            Error::new(ErrorKind::Other, format!("cannot start a thread: {error}"))
+        })
+    }
+
+    /// Runs `body` on a new helper.
+    pub fn spawn_helper(
+        &'static self,
+        name: &str,
+        body: impl FnOnce() + Send + 'static,
+    ) -> Result<()> {
+        let as_helper = || {
             IS_HELPER.set(true);
             body();
-        });
-        let failure =
-            |error| Error::new(ErrorKind::Other, format!("cannot start a thread: {error}"));
-        thread.map(drop).map_err(failure)
+        };
+        self.start_thread(name, as_helper).map(drop)
     }
 
     /// Whether the caller is neither a helper nor in a CUDA callback.

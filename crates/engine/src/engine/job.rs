@@ -9,14 +9,10 @@ use parking_lot::Mutex;
 use super::{Confined, Engine, Relay, Service};
 use crate::core::Core;
 use crate::error::Result;
+use crate::message::reserved::{FAREWELL, ROLL_CALL};
 use crate::node::{Launcher, Node, all_are_near, node_of, record_nodes};
 use crate::settings::{self, Checking};
 use crate::{Blocks, Buffer, Call, Collective, Hold, Identity, Peer, Spawn, Team, calls, findings};
-
-/// The context of the barriers at the end. No communicator gets as far as this.
-const FAREWELL: u64 = (1 << 63) - 1;
-/// Likewise, that in which the ranks tell each other their nodes.
-const ROLL_CALL: u64 = (1 << 63) - 4;
 
 impl Engine {
     /// Joins the job, and returns when every rank has. A process does this once.

@@ -3,15 +3,14 @@
 //! No packet can ring a bell, and a provider connects, sends and answers only while it is polled. So
 //! this thread runs for as long as the endpoint is open, which is until the process exits.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::{Once, OnceLock};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::{Engine, Locked};
 use crate::Identity;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
+use crate::network::{is_exiting, note_exit};
 
 /// The time between two looks grows from the first of these to the second while nothing comes.
 const LOOKS: (Duration, Duration) = (Duration::from_micros(100), Duration::from_millis(4));
@@ -22,17 +21,10 @@ const EXIT_PATIENCE: Duration = Duration::from_millis(200);
 
 /// The engine, and the process that it belongs to, which a forked child is not.
 static OWNER: OnceLock<(&Engine, u32)> = OnceLock::new();
-static IS_EXITING: AtomicBool = AtomicBool::new(false);
-
-/// Whether libfabric's destructor may be running, so that Weft's own threads must stay out of it.
-#[inline]
-pub(crate) fn is_exiting() -> bool {
-    IS_EXITING.load(Relaxed)
-}
 
 extern "C" fn stand_down() {
     if let Some((engine, _)) = OWNER.get().filter(|(_, pid)| *pid == std::process::id()) {
-        IS_EXITING.store(true, SeqCst);
+        note_exit();
         engine.look_within(EXIT_PATIENCE, |_| ());
     }
 }
@@ -42,23 +34,15 @@ impl Engine {
     pub fn open_network(&'static self) -> Result<Identity> {
         let identity =
             self.ask(|core| core.node.open_network(core.settings).map(|it| *it.identity()))?;
-        static POSTED: Once = Once::new();
-        let mut started = Ok(());
-        POSTED.call_once(|| {
+        static POSTED: OnceLock<Result<()>> = OnceLock::new();
+        let posted = POSTED.get_or_init(|| {
             OWNER.get_or_init(|| (self, std::process::id()));
             self.has_network.store(true, Relaxed);
             // SAFETY: the library is never unloaded, so the function is there at the exit.
             unsafe { libc::atexit(stand_down) };
-            started = weft_shm::spawn_quietly("weft-network", || {
-                if catch_unwind(AssertUnwindSafe(|| self.keep_lookout())).is_err() {
-                    self.fail_over_bug();
-                }
-            })
-            .map(drop);
+            self.start_thread("weft-network", || self.keep_lookout()).map(drop)
         });
-        let failure =
-            |error| Error::new(ErrorKind::Launch, format!("cannot start a thread: {error}"));
-        started.map_err(failure).map(|()| identity)
+        posted.clone().map(|()| identity)
     }
 
     fn keep_lookout(&self) {

@@ -1,6 +1,5 @@
 //! The engine as the layer above sees it.
 
-mod errands;
 mod helper;
 mod job;
 mod lookout;
@@ -21,11 +20,10 @@ use parking_lot::{Mutex, MutexGuard};
 use smallvec::smallvec;
 use weft_shm::Bell;
 
-pub(crate) use self::errands::Errands;
-pub(crate) use self::lookout::is_exiting;
 use self::relay::Relay;
 use self::service::Service;
 use crate::core::Core;
+use crate::errands::Errands;
 use crate::error::{Error, Result};
 use crate::insight::{self, Sought};
 use crate::node::Launcher;

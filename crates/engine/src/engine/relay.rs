@@ -4,7 +4,6 @@
 //! takes the engine's lock only while an operation is under way.
 
 use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Weak};
@@ -80,11 +79,7 @@ impl Engine {
         }
         let mut lanes = self.relay.lanes.lock();
         if lanes.is_none() {
-            self.spawn_helper("weft-relay", || {
-                if catch_unwind(AssertUnwindSafe(|| self.stand_in())).is_err() {
-                    self.fail_over_bug();
-                }
-            })?;
+            self.spawn_helper("weft-relay", || self.stand_in())?;
         }
         let (lanes, lane) = (lanes.get_or_insert_default(), Lane::new(&station, None));
         lanes.retain(|lane| lane.strong_count() > 0);

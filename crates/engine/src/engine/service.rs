@@ -4,7 +4,6 @@
 //! in if no application thread has been inside MPI since. It looks less often while it is not needed,
 //! so a program that waits for its own messages hardly notices it.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::thread::JoinHandle;
@@ -15,7 +14,8 @@ use weft_shm::Porter;
 
 use super::Engine;
 use super::wait::Backoff;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
+use crate::network::is_exiting;
 
 /// The time between two looks grows from the first of these to the second.
 const LOOKS: (Duration, Duration) = (Duration::from_micros(250), Duration::from_millis(4));
@@ -88,24 +88,19 @@ impl Service {
 impl Engine {
     pub(super) fn start_service(&'static self) -> Result<()> {
         self.service.stopping.store(false, SeqCst);
-        let body = || {
-            if catch_unwind(AssertUnwindSafe(|| self.look_after())).is_err() {
-                self.fail_over_bug();
-            }
-        };
-        let handle = weft_shm::spawn_quietly("weft-service", body).map_err(|error| {
-            Error::new(ErrorKind::Launch, format!("cannot start a thread: {error}"))
-        })?;
-        *self.service.handle.lock() = Some(handle);
+        *self.service.handle.lock() =
+            Some(self.start_thread("weft-service", || self.look_after())?);
         Ok(())
     }
 
     fn look_after(&self) {
         let service = &self.service;
-        let (mut interval, mut swept) = (LOOKS.0, Instant::now());
+        let (mut interval, mut swept, mut requested) = (LOOKS.0, Instant::now(), false);
         while !service.stopping.load(SeqCst) {
-            let (visits, requested) =
-                (self.visits.load(Relaxed), service.requested.swap(false, SeqCst));
+            let visits = self.visits.load(Relaxed);
+            // The last request may have come with the very visit that made it look attended to.
+            let still_stands = || requested && self.core.lock().0.needs_progress();
+            requested = service.requested.swap(false, SeqCst) || still_stands();
             if service.porter.is_summoned() {
                 // Its wake-up may have been used up by an earlier sleep.
             } else if requested {
@@ -144,7 +139,7 @@ impl Engine {
             (Backoff::new(self, SPIN, false), false, Instant::now());
         loop {
             let core = self.lock();
-            if super::is_exiting() {
+            if is_exiting() {
                 return helped;
             }
             if swept.elapsed() >= SWEEP_PERIOD {

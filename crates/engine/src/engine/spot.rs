@@ -136,8 +136,15 @@ impl Engine {
         }
         // SAFETY: every step has ended when this returns.
         let scratch = unsafe { Buffer::host(words.as_mut_ptr().cast(), schedule.scratch) };
-        let steps =
-            Steps { core: *core, team, turn, call, scratch: &scratch, mode: Mode::Standard };
+        let steps = Steps {
+            core: *core,
+            team,
+            turn,
+            call,
+            scratch: &scratch,
+            mode: Mode::Standard,
+            receipts: None,
+        };
         let (mut running, mut result) = (Running::new(), Ok(()));
         for phase in schedule.phases() {
             for step in phase.iter().filter(|step| !matches!(step, Step::Receive { .. })) {

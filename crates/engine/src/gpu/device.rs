@@ -160,7 +160,7 @@ impl Gpu {
             .find(|(start, _)| *start == staging.start)
             .map(|(_, address)| *address)
             .unwrap_or_else(|| {
-                // SAFETY: segments are never unmapped.
+                // SAFETY: only a guest's segment is ever unmapped, and `staging_around` leaves those out.
                 let address = unsafe { self.context.pin(staging.clone()) };
                 if !address.is_err_and(weft_gpu::Error::is_overdue) {
                     pins.push((staging.start, address.ok()));

@@ -31,7 +31,7 @@ pub(crate) struct Staging {
 }
 
 /// A part of the staging memory, which goes back when this is dropped.
-pub(crate) struct Staged<'a> {
+pub(crate) struct StagingLease<'a> {
     buffer: Buffer,
     passing: Option<&'a Cell<usize>>,
     _lease: Lease<'a>,
@@ -48,7 +48,7 @@ impl Staging {
     }
 
     /// `len` bytes, if they are to be had now.
-    pub(crate) fn take(&self, context: &Context, len: usize) -> Option<Staged<'_>> {
+    pub(crate) fn take(&self, context: &Context, len: usize) -> Option<StagingLease<'_>> {
         let lease = self
             .arena
             .lease(len)
@@ -59,9 +59,9 @@ impl Staging {
             .iter()
             .find(|block| block.range.contains(&lease.address()))?
             .clone();
-        // SAFETY: the lease lies in the block, and `Staged::buffer` says how long it lasts.
+        // SAFETY: the lease lies in the block, and `StagingLease::buffer` says how long it lasts.
         let buffer = unsafe { Buffer::on_gpu(lease.address(), Layout::block(len), block, None) };
-        Some(Staged { buffer, passing: None, _lease: lease })
+        Some(StagingLease { buffer, passing: None, _lease: lease })
     }
 
     /// `len` bytes for a part of a message. It waits for other such parts to pass, but for nothing else.
@@ -70,7 +70,7 @@ impl Staging {
         context: &Context,
         tasks: &Tasks,
         len: usize,
-    ) -> Option<Staged<'_>> {
+    ) -> Option<StagingLease<'_>> {
         let attempt = || match self.take(context, len) {
             None if self.passing.get() > 0 => None,
             result => Some(result),
@@ -103,14 +103,14 @@ impl Staging {
     }
 }
 
-impl Staged<'_> {
+impl StagingLease<'_> {
     /// Every operation on it must end before this is dropped.
     pub(crate) fn buffer(&self) -> &Buffer {
         &self.buffer
     }
 }
 
-impl Drop for Staged<'_> {
+impl Drop for StagingLease<'_> {
     fn drop(&mut self) {
         self.passing.inspect(|passing| passing.update(|count| count - 1));
     }

@@ -98,10 +98,8 @@ impl Core {
             return None;
         }
         Some(
-            mailbox
-                .next(&self.tasks)
+            self.reply_from(holder, &mailbox)
                 .await
-                .into_reply()
                 .inspect(|()| self.report.count(Counter::Delegated, len)),
         )
     }

@@ -51,7 +51,7 @@ struct Topic {
 
 /// One rank's version of a topic.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Claim {
+pub(crate) struct Version {
     topic: Topic,
     call: Option<String>,
     terms: Vec<Term>,
@@ -64,14 +64,14 @@ struct Expectation {
 }
 
 /// A persistent collective has one turn for all starts, so a topic may have several of either.
-type Versions = (VecDeque<Expectation>, VecDeque<Claim>);
+type Versions = (VecDeque<Expectation>, VecDeque<Version>);
 
 /// The versions that wait for their counterparts.
 #[derive(Default)]
 pub(crate) struct Agreements(RefCell<FxHashMap<Topic, Versions>>);
 
 impl Agreements {
-    fn add(&self, topic: Topic, own: Option<Expectation>, theirs: Option<Claim>) {
+    fn add(&self, topic: Topic, own: Option<Expectation>, theirs: Option<Version>) {
         let mut waiting = self.0.borrow_mut();
         let (expectations, claims) = waiting.entry(topic).or_default();
         expectations.extend(own);
@@ -86,12 +86,12 @@ impl Agreements {
         }
     }
 
-    pub(crate) fn hear(&self, claim: Claim) {
-        self.add(claim.topic, None, Some(claim));
+    pub(crate) fn hear(&self, version: Version) {
+        self.add(version.topic, None, Some(version));
     }
 }
 
-fn compare(own: &Expectation, theirs: &Claim) {
+fn compare(own: &Expectation, theirs: &Version) {
     let mut pairs = own.terms.iter().zip(&theirs.terms);
     let difference = pairs.find_map(|((subject, here), (_, there))| {
         Some((subject, here.as_ref()?, there.as_ref()?)).filter(|_| here != there)
@@ -273,9 +273,9 @@ impl Engine {
                 }
             };
             for (to, block, terms) in sent {
-                let claim =
-                    Claim { topic: topic(rank, block), call: call.map(str::to_owned), terms };
-                core.notify(team.peer(to), &Notice::Claim(claim));
+                let version =
+                    Version { topic: topic(rank, block), call: call.map(str::to_owned), terms };
+                core.notify(team.peer(to), &Notice::Version(version));
             }
             for (from, block, terms) in received {
                 let own = Expectation { call, comm: team.name(), terms };

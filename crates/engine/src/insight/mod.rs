@@ -6,5 +6,5 @@ pub mod findings;
 mod inquiry;
 mod snapshot;
 
-pub(crate) use self::agreement::{Agreements, Claim};
+pub(crate) use self::agreement::{Agreements, Version};
 pub(crate) use self::inquiry::{Sought, Witness, is_open, note};

@@ -26,7 +26,7 @@ impl Engine {
             core.node.door.also_serve(listener, move |visitor| {
                 // A visitor who is turned away, or whom no thread can be found for, sees the socket close.
                 let answer = move || drop(Desk::answer(&visitor, || self.snapshot()));
-                drop(weft_shm::spawn_quietly("weft-status", answer));
+                drop(weft_os::spawn_quietly("weft-status", answer));
             });
         }
     }

@@ -81,7 +81,8 @@ impl Core {
         target: &Buffer,
     ) -> Result<(), Failure> {
         let (start, len) = (self.node.link(peer).segment().staging().start + offset, target.len());
-        // SAFETY: a segment stays mapped, and the sender keeps its lease until it hears of the end.
+        // SAFETY: no segment is unmapped while a task exists, and the sender keeps its lease until it
+        // hears of the end.
         let (count, payload) = unsafe { parts(start, len) };
         let mut done = 0;
         while done < len {

@@ -162,7 +162,7 @@ impl Core {
             target.ok_or_else(|| Failure::unavailable("a receive buffer could not be exported"))?;
         let mailbox = self.mail.open();
         self.post(peer, offer.mailbox, &Note::Deliver { target, reply: mailbox.address() });
-        mailbox.next(&self.tasks).await.into_reply()
+        self.reply_from(peer, &mailbox).await
     }
 
     /// Through the sender's GPU if `gpu` is given, and otherwise through its host memory.
@@ -212,7 +212,8 @@ impl Core {
             }
             (Staged::Host(offset), None) => {
                 let staging = self.node.link(peer).segment().staging();
-                // SAFETY: a segment stays mapped, and the sender leaves the part alone until it is released.
+                // SAFETY: no segment is unmapped while a task exists, and the sender leaves the part alone
+                // until it is released.
                 let staging = unsafe { Buffer::host(staging.start as *const u8, staging.len()) };
                 let staged = staging.window(offset..offset + to.len());
                 if streams {

@@ -9,6 +9,7 @@ mod fetch;
 mod lists;
 mod matcher;
 mod receive;
+pub(crate) mod reserved;
 mod route;
 mod send;
 mod serve;
@@ -43,11 +44,11 @@ impl Core {
 /// What a message is matched by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Envelope {
-    /// The communicator's, below 2^63. It is even, and the next is for the library's own messages.
+    /// A communicator's is even, and the next is for the library's own messages. `reserved` has the rest.
     pub context: u64,
     /// The sender's rank in the communicator.
     pub source: u32,
-    /// Below 2^31.
+    /// Below 2^31, unless it is `reserved`'s.
     pub tag: u32,
 }
 

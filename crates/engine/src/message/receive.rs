@@ -7,17 +7,16 @@ use slab::Slab;
 use smallvec::SmallVec;
 
 use super::matcher::Matcher;
+use super::reserved::{ACCESS_TAG, PORTS};
 use super::single_copy::Backlog;
 use super::unmatched::Unanswered;
 use super::wire::{EAGER, Note, Offer, Signed, decode, decode_start};
 use super::{Envelope, Pattern};
 use crate::core::Core;
 use crate::error::{Error, ErrorKind, Result};
-use crate::network::PORTS;
 use crate::report::Counter;
 use crate::request::{Completer, Whereabouts};
 use crate::task::Address;
-use crate::window::ACCESS_TAG;
 use crate::{Buffer, Outcome, Peer, Request, Status};
 
 /// About what an unexpected message costs beside its payload. Counting it bounds empty ones too.
@@ -198,7 +197,7 @@ impl Core {
 
     /// Says whether a receive was waiting.
     #[inline]
-    pub(super) fn eager_arrived(
+    pub(crate) fn eager_arrived(
         &'static self,
         peer: Peer,
         envelope: Envelope,
@@ -219,12 +218,12 @@ impl Core {
         true
     }
 
-    pub(super) fn offer_arrived(&'static self, peer: Peer, envelope: Envelope, offer: Box<Offer>) {
+    pub(crate) fn offer_arrived(&'static self, peer: Peer, envelope: Envelope, offer: Box<Offer>) {
         self.arrived(Message { peer, envelope, body: Body::Offered(offer), signature: None });
     }
 
     #[cold]
-    pub(super) fn signed_arrived(&'static self, peer: Peer, envelope: Envelope, body: &[u8]) {
+    pub(crate) fn signed_arrived(&'static self, peer: Peer, envelope: Envelope, body: &[u8]) {
         let (Signed { kind, signature }, rest) = decode_start(body);
         let body = match kind {
             EAGER => Body::Eager(SmallVec::from_slice(rest)),
@@ -300,7 +299,7 @@ impl Core {
         }
     }
 
-    pub(super) fn recall(&'static self, peer: Peer, envelope: Envelope, mailbox: Address) {
+    pub(crate) fn recall(&'static self, peer: Peer, envelope: Envelope, mailbox: Address) {
         let is_it = |message: &Message| {
             message.peer == peer
                 && matches!(&message.body, Body::Offered(offer) if offer.mailbox == mailbox)

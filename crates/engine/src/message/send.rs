@@ -100,7 +100,7 @@ impl Core {
         };
         self.offer(place, envelope, &buffer, &offer).await;
         deposit.iter().for_each(|room| room.fill(&buffer));
-        self.serve(&buffer, to, envelope, mailbox).await
+        self.serve(&buffer, to, envelope, mailbox, false).await
     }
 
     /// A short message that has to wait: for room in the ring, for earlier ones, or for the GPU.
@@ -149,9 +149,12 @@ impl Core {
         let offer = encode(&Offer { len: buffer.len(), mailbox: mailbox.address(), source });
         self.offer(place, envelope, &buffer, &offer).await;
         self.tasks.until(|| copying.is_complete()).await;
-        let Ok(copy) = copy() else { return self.serve(&buffer, to, envelope, mailbox).await };
-        self.tasks
-            .spawn(async move { drop(self.serve(copy.buffer(), to, envelope, mailbox).await) });
+        let Ok(copy) = copy() else {
+            return self.serve(&buffer, to, envelope, mailbox, false).await;
+        };
+        self.tasks.spawn(async move {
+            drop(self.serve(copy.buffer(), to, envelope, mailbox, true).await)
+        });
         Outcome::default()
     }
 

@@ -14,12 +14,14 @@ use crate::task::{Address, Mailbox};
 use crate::{Buffer, Outcome, Peer};
 
 impl Core {
+    /// A send that the application has seen complete is past cancelling.
     pub(super) async fn serve(
         &'static self,
         buffer: &Buffer,
         peer: Peer,
         envelope: Envelope,
         mailbox: Mailbox<'_, Note>,
+        is_complete: bool,
     ) -> Outcome {
         let link = self.node.link(peer);
         let (offers, mut transfer) = (&link.offers, None);
@@ -40,6 +42,7 @@ impl Core {
                 Note::Reading => {}
                 Note::Finish(error) => break error.map_or(Ok(()), Err).into(),
                 Note::Recalled => break Outcome::cancelled(),
+                Note::Cancel if is_complete => {}
                 Note::Cancel => {
                     self.notify(
                         peer,

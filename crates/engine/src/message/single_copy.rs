@@ -78,7 +78,7 @@ impl Core {
         if share == 0 {
             self.tasks.next_round().await;
         }
-        let written = !claims.take(claim) && mailbox.next(&self.tasks).await.into_reply().is_ok();
+        let written = !claims.take(claim) && self.reply_from(peer, &mailbox).await.is_ok();
         if written { first } else { first.and_then(|()| read(share..len)) }
     }
 }

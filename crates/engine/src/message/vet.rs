@@ -41,7 +41,7 @@ pub(crate) fn is_sound(&Frame { kind, body, .. }: &Frame) -> bool {
             Note::Write { .. } | Note::Deliver { .. } | Note::Cancel => false,
         }),
         NOTICE | ASIDE => holds(body, |notice| match notice {
-            Notice::Recall { .. } | Notice::Claim(_) | Notice::Lock { .. } => true,
+            Notice::Recall { .. } | Notice::Version(_) | Notice::Lock { .. } => true,
             Notice::Count { .. } | Notice::Read { .. } => true,
             Notice::Work { .. } | Notice::Mapped { .. } | Notice::Freed { .. } => false,
         }),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use weft_gpu::Uuid;
-use weft_shm::{Claim, Frame};
+use weft_shm::Claim;
 
 use super::Envelope;
 use crate::Peer;
@@ -16,15 +16,15 @@ use crate::tally::Change;
 use crate::task::{Address, Mailbox};
 
 /// A frame whose head is an envelope, and whose body is the payload.
-pub(super) const EAGER: u16 = 0;
+pub(crate) const EAGER: u16 = 0;
 /// The head is an envelope, and the body an [`Offer`].
-pub(super) const OFFER: u16 = 1;
+pub(crate) const OFFER: u16 = 1;
 /// The head is a mailbox's address, and the body a [`Note`].
-pub(super) const NOTE: u16 = 2;
+pub(crate) const NOTE: u16 = 2;
 /// The body is a [`Notice`].
 pub(super) const NOTICE: u16 = 3;
 /// The head is an envelope, and the body is [`Signed`] followed by the body of another kind.
-pub(super) const SIGNED: u16 = 4;
+pub(crate) const SIGNED: u16 = 4;
 /// A [`Notice`] that nobody misses if its receiver has exited.
 pub(crate) const ASIDE: u16 = 5;
 
@@ -37,7 +37,7 @@ pub(super) struct Signed {
 
 /// A message whose payload is still with its sender.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Offer {
+pub(crate) struct Offer {
     pub len: usize,
     pub mailbox: Address,
     pub source: Source,
@@ -45,7 +45,7 @@ pub(super) struct Offer {
 
 /// Where an offer's payload lies.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Source {
+pub(crate) enum Source {
     /// In one block of host memory, at this address.
     HostBlock(usize),
     /// At this offset of the staging memory in its sender's segment, or on its way there.
@@ -111,7 +111,7 @@ pub(crate) enum Notice {
     /// Close your mapping of this export of mine.
     Freed { export: u64 },
     /// In checking mode: this is what I have called.
-    Claim(crate::insight::Claim),
+    Version(crate::insight::Version),
     /// From another node: take or give back the lock on your part of the window in this context.
     Lock { context: u64, exclusive: bool, takes: bool, reply: Address },
     /// From another node: change your tally that has this key.
@@ -127,18 +127,8 @@ impl Envelope {
     }
 
     #[inline]
-    pub(super) fn from_head([context, rest]: [u64; 2]) -> Envelope {
+    pub(crate) fn from_head([context, rest]: [u64; 2]) -> Envelope {
         Envelope { context, source: (rest >> 32) as u32, tag: rest as u32 }
-    }
-}
-
-impl Note {
-    /// The result in an answer.
-    pub(crate) fn into_reply(self) -> Result<(), Failure> {
-        match self {
-            Note::Reply(result) => result,
-            _ => unreachable!("a request was answered with another request"),
-        }
     }
 }
 
@@ -162,7 +152,7 @@ impl Core {
     }
 
     pub(crate) fn notify(&'static self, peer: Peer, notice: &Notice) {
-        let is_aside = matches!(notice, Notice::Claim(_) | Notice::Read { .. });
+        let is_aside = matches!(notice, Notice::Version(_) | Notice::Read { .. });
         self.push_control(peer, if is_aside { ASIDE } else { NOTICE }, 0, encode(notice));
     }
 
@@ -177,6 +167,18 @@ impl Core {
         mailbox
     }
 
+    /// Waits for `peer`'s answer to a request.
+    pub(crate) async fn reply_from(
+        &self,
+        peer: Peer,
+        mailbox: &Mailbox<'_, Note>,
+    ) -> Result<(), Failure> {
+        match mailbox.next(&self.tasks).await {
+            Note::Reply(result) => result,
+            _ => self.fail_over_nonsense(peer),
+        }
+    }
+
     /// Nothing relies on the order of control frames, so they do not wait behind messages.
     fn push_control(&'static self, peer: Peer, kind: u16, mailbox: Address, body: Vec<u8>) {
         let link = self.node.link(peer);
@@ -184,41 +186,6 @@ impl Core {
             move || link.try_push(kind, [mailbox, 0], body.len(), |out| out.copy_from_slice(&body));
         if !push() {
             self.tasks.spawn(self.tasks.until(push));
-        }
-    }
-
-    /// Acts on a frame from `peer`. False if it was a message that no receive was waiting for.
-    #[inline]
-    pub(crate) fn handle(&'static self, peer: Peer, Frame { kind, head, body }: Frame) -> bool {
-        self.tasks.note_movement();
-        match kind {
-            EAGER => return self.eager_arrived(peer, Envelope::from_head(head), body),
-            OFFER => self.offer_arrived(peer, Envelope::from_head(head), decode(body)),
-            NOTE => self.mail.deliver(&self.tasks, head[0], decode(body)),
-            SIGNED => self.signed_arrived(peer, Envelope::from_head(head), body),
-            _ => self.heed(peer, decode(body)),
-        }
-        true
-    }
-
-    fn heed(&'static self, peer: Peer, notice: Notice) {
-        match notice {
-            Notice::Recall { envelope, mailbox } => {
-                self.recall(peer, Envelope::from_head(envelope), mailbox)
-            }
-            Notice::Work { device, work, claim, reply } => {
-                self.tasks.spawn(self.work_for(peer, device, work, claim, reply));
-            }
-            Notice::Mapped { export } => self.note_importer(peer, export),
-            Notice::Freed { export } => self.gpus.retire_mappings(peer, export),
-            Notice::Claim(claim) => self.agreements.hear(claim),
-            Notice::Lock { context, exclusive, takes, reply } => {
-                self.tasks.spawn(self.lock_for(peer, context, [exclusive, takes], reply));
-            }
-            Notice::Read { sign, reply } => self.read_sign_for(peer, &sign, reply),
-            Notice::Count { key, change, reply } => {
-                self.post(peer, reply, &Note::Counted(self.tallies.change(key, change)));
-            }
         }
     }
 }

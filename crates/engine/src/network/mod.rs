@@ -2,6 +2,7 @@
 
 mod channel;
 mod contact;
+mod exit;
 mod far;
 mod pins;
 mod port;
@@ -20,9 +21,9 @@ use weft_shm::Frame;
 
 use self::channel::{Garbled, Header, Purpose};
 pub(crate) use self::contact::Contact;
+pub(crate) use self::exit::{is_exiting, note_exit};
 pub(crate) use self::far::Far;
 pub(crate) use self::pins::Pins;
-pub(crate) use self::port::PORTS;
 pub use self::port::{FarLine, FarPort};
 use self::read::Reads;
 pub(crate) use self::read::{LONGEST_READ, Lent};
@@ -188,16 +189,5 @@ impl Core {
             self.fail_over_nonsense(far.peer);
         }
         Some(())
-    }
-
-    /// Ends the job, since a peer that knows its key has sent what no peer would.
-    #[cold]
-    pub(crate) fn fail_over_nonsense(&self, peer: Peer) -> ! {
-        let message = format!(
-            "a packet from {} makes no sense. The network or that process's memory is corrupt, \
-             or it runs another build of Weft",
-            self.node.name_of(peer)
-        );
-        self.node.launcher.fail(&Error::new(ErrorKind::Other, message))
     }
 }

@@ -15,10 +15,9 @@ use parking_lot::Mutex;
 use super::Contact;
 use crate::core::Core;
 use crate::error::Result;
+use crate::message::reserved::PORTS;
 use crate::{Buffer, Engine, Envelope, Hold, Identity, Message, Mode, Pattern, Peer};
 
-/// No communicator gets as far as this.
-pub(crate) const PORTS: u64 = (1 << 63) - 5;
 /// Set in the source of what a caller says on a line, since two processes may call each other.
 const CALLER: u32 = 1 << 30;
 /// Set in the tag of a line, and not in that of a port.

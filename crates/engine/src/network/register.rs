@@ -67,7 +67,8 @@ impl Core {
         access: Access,
     ) -> Result<Registration, String> {
         if !endpoint.takes_gpu_memory() {
-            return Err(OUT_OF_REACH.into());
+            let cause = endpoint.gpu_failure().map(|error| format!(": {error}"));
+            return Err(OUT_OF_REACH.to_owned() + &cause.unwrap_or_default());
         } else if memory.allocation.kind == Kind::Managed {
             return Err("a network adapter cannot pin managed memory".into());
         }

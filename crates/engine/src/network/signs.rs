@@ -39,7 +39,14 @@ impl Core {
         None
     }
 
-    pub(crate) fn read_sign_for(&'static self, peer: Peer, name: &str, reply: Address) {
-        self.post(peer, reply, &Note::Text(Sign::read(name)));
+    /// The sign's owner may be stopped, so the reading has a thread of its own. The lookout finds its answer.
+    pub(crate) fn read_sign_for(&'static self, peer: Peer, name: String, reply: Address) {
+        let errands = self.errands;
+        let read = move || {
+            let text = Sign::read(&name);
+            errands.hand_over(Box::new(move |core| core.post(peer, reply, &Note::Text(text))));
+        };
+        // With no answer, the next process on this node is asked.
+        drop(weft_os::spawn_quietly("weft-sign", read));
     }
 }

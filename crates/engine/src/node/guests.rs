@@ -142,7 +142,7 @@ impl Node {
                 if !segment.is_finished() {
                     segment.set_finished(true);
                     // With no thread to spare, its death goes unreported.
-                    drop(weft_shm::spawn_quietly("weft-watch", mourn));
+                    drop(weft_os::spawn_quietly("weft-watch", mourn));
                 }
                 drop(mention);
             });

@@ -32,7 +32,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::network::Network;
 use crate::settings::Settings;
 
-/// The parcel that holds a rank's segment. The others hold exported GPU memory.
+/// The parcel that holds a rank's segment. The others hold exported GPU memory and windows' regions.
 const SEGMENT_KEY: u64 = 0;
 
 /// The lanes that a segment has for processes of other jobs.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::Passage;
 
 /// A graph's operations, which come round again with each replay.
-struct Round {
+struct Replay {
     passages: Vec<Passage>,
     next: usize,
 }
@@ -18,7 +18,7 @@ struct Round {
 pub(crate) struct Timetable {
     /// None of them is empty.
     direct: Vec<VecDeque<Passage>>,
-    graphs: Vec<Round>,
+    graphs: Vec<Replay>,
     running: Vec<Passage>,
     /// Released, and perhaps still in use by their stream. A graph's stay in their round instead.
     passing: Vec<Passage>,
@@ -30,7 +30,7 @@ impl Timetable {
         if passage.is_captured() {
             match self.graphs.iter_mut().find(|graph| shares_lane(&graph.passages[0])) {
                 Some(graph) => graph.passages.push(passage),
-                None => self.graphs.push(Round { passages: vec![passage], next: 0 }),
+                None => self.graphs.push(Replay { passages: vec![passage], next: 0 }),
             }
         } else {
             match self.direct.iter_mut().find(|queue| shares_lane(&queue[0])) {

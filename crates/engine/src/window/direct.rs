@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use weft_shm::{Process, Updating};
 
 use super::{Access, Action, Site, Window};
+use crate::error::{Error, ErrorKind, Result};
 use crate::{Buffer, Engine};
 
 /// A longer update of another process's memory costs more to fetch and put back than to send there.
@@ -21,9 +22,9 @@ pub(super) struct Reach {
 }
 
 impl Window {
-    /// Does the whole access, or else nothing that asking the target would not do over.
+    /// Does or fails the whole access, or else does nothing that asking the target would not do over.
     #[inline]
-    pub(super) fn access_directly(&self, engine: &Engine, access: &Access) -> Option<()> {
+    pub(super) fn access_directly(&self, engine: &Engine, access: &Access) -> Option<Result<()>> {
         let rank = access.rank;
         let on_host = [&access.operand, &access.result].into_iter().flatten().all(Buffer::is_host);
         let is_in_order =
@@ -41,14 +42,14 @@ impl Window {
                     operand.inspect(|operand| operand.copy_to(&place));
                     result.inspect(|result| place.copy_to(result));
                 }
-                Some(())
+                Some(Ok(()))
             }
             (Site::Host(base), None) => self.access_process(engine, base, access),
             _ => None,
         }
     }
 
-    fn access_process(&self, engine: &Engine, base: usize, access: &Access) -> Option<()> {
+    fn access_process(&self, engine: &Engine, base: usize, access: &Access) -> Option<Result<()>> {
         let (rank, len) = (access.rank, access.len());
         let place = base.wrapping_add_signed(access.place.as_block()?);
         let reach = &self.sites[rank].1;
@@ -69,13 +70,19 @@ impl Window {
                 // SAFETY: the room holds `len` bytes, and outlives this copy of the place.
                 let copy = unsafe { Buffer::host(room as *const u8, len) };
                 let _updating = self.begin_update(engine, rank);
-                read(room).and_then(|()| {
-                    let changed = update.apply(&copy, operand.as_ref(), result.as_ref());
-                    if changed { write(room) } else { Ok(()) }
-                })
+                let update = |()| update.apply(&copy, operand.as_ref(), result.as_ref());
+                match read(room).map(update).map(|changed| changed.then(|| write(room))) {
+                    // The target would update the first bytes a second time.
+                    Ok(Some(Err(shortfall))) if shortfall.is_partial => {
+                        let message =
+                            format!("rank {rank}'s window cannot be written: {shortfall}");
+                        return Some(Err(Error::new(ErrorKind::Buffer, message)));
+                    }
+                    outcome => outcome.and_then(|written| written.unwrap_or(Ok(()))),
+                }
             }
         };
-        done.inspect_err(|_| reach.denied.store(true, Relaxed)).ok()
+        done.inspect_err(|_| reach.denied.store(true, Relaxed)).ok().map(Ok)
     }
 
     /// Waits for the latch. Its holder may be a task of this process, so the wait makes progress.
@@ -83,7 +90,7 @@ impl Window {
     fn begin_update(&self, engine: &Engine, rank: usize) -> Option<Updating<'_>> {
         let mut updating = self.latch(rank).try_update();
         if updating.is_none() {
-            engine.wait_until(|| {
+            engine.poll_until(|| {
                 updating = self.latch(rank).try_update();
                 updating.is_some()
             });

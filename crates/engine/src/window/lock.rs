@@ -19,7 +19,7 @@ impl Window {
     pub fn lock(&self, engine: &Engine, rank: usize, exclusive: bool) {
         match self.is_far(rank) {
             true => drop(engine.wait(self.ask_for_lock(engine, rank, exclusive))),
-            false => engine.wait_until(self.latch(rank).acquire(exclusive)),
+            false => engine.poll_until(self.latch(rank).acquire(exclusive)),
         }
     }
 
@@ -42,7 +42,7 @@ impl Window {
         engine.submit(move |core| {
             let answer =
                 core.inquire(peer, |reply| Notice::Lock { context, exclusive, takes, reply });
-            core.start(async move { drop(answer.next(&core.tasks).await) })
+            core.start(async move { drop(core.reply_from(peer, &answer).await) })
         })
     }
 }

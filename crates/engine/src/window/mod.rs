@@ -23,7 +23,7 @@ pub use self::action::{Access, Action, Update};
 use self::direct::Reach;
 use self::ledger::Ledger;
 pub(crate) use self::origin::Awaited;
-pub(crate) use self::target::{ACCESS_TAG, Exposed};
+pub(crate) use self::target::Exposed;
 use crate::error::{Error, ErrorKind, Result};
 use crate::{Envelope, Pattern, Peer};
 

@@ -8,9 +8,10 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::action::Order;
-use super::{ACCESS_TAG, Access, Window};
+use super::{Access, Window};
 use crate::core::Core;
 use crate::error::{Error, Result};
+use crate::message::reserved::ACCESS_TAG;
 use crate::message::wire::encode;
 use crate::{Buffer, Engine, Mode, Peer, Request, Status};
 
@@ -37,7 +38,11 @@ impl Window {
     #[inline]
     pub unsafe fn access(self: &Arc<Self>, engine: &Engine, access: Access) -> Request {
         match self.access_directly(engine, &access) {
-            Some(()) => Request::finished(Status::default()),
+            Some(Ok(())) => Request::finished(Status::default()),
+            Some(failure) => {
+                self.ledger.settle(self.ledger.enter(access.rank), &failure);
+                Request::ended(failure.into())
+            }
             None => self.ask_target(engine, access),
         }
     }
@@ -105,7 +110,7 @@ impl Core {
             let at_target = |error: Error| {
                 Error::new(error.kind, format!("an access failed at rank {rank}: {error}"))
             };
-            let answer = mailbox.next(&self.tasks).await.into_reply();
+            let answer = self.reply_from(peer, &mailbox).await;
             let mut result = answer.map_err(|failure| at_target(failure.into()));
             for message in messages {
                 result = result.and(self.end_of(message).await);

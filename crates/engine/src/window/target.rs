@@ -20,9 +20,6 @@ use crate::message::wire::Note;
 use crate::task::Address;
 use crate::{Buffer, Envelope, Message, Mode, Peer, Request};
 
-/// The tag of an order, which no receive can match.
-pub(crate) const ACCESS_TAG: u32 = u32::MAX;
-
 /// The windows that others may access, by context.
 #[derive(Default)]
 pub(crate) struct Exposed {

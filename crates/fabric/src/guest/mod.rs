@@ -6,7 +6,6 @@
 mod descriptors;
 mod environment;
 mod settings;
-mod signals;
 
 use std::sync::{Mutex, PoisonError};
 
@@ -14,7 +13,6 @@ use crate::Error;
 use crate::library::Library;
 use descriptors::Descriptors;
 use environment::Overlay;
-use signals::Signals;
 
 /// Loads libfabric, runs `work`, and puts the process back as it was. With `gpu`, libfabric may use CUDA.
 pub(crate) fn visit<T>(
@@ -23,12 +21,13 @@ pub(crate) fn visit<T>(
 ) -> Result<T, Error> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
-    let _signals = Signals::hold();
-    let _descriptors = Descriptors::note();
-    let library = {
-        let _environment = Overlay::new(settings::FOR_LOADING);
-        Library::load()?
-    };
-    let _environment = Overlay::new(&settings::for_starting(library.version, gpu));
-    work(library)
+    weft_os::as_guest(|| {
+        let _descriptors = Descriptors::note();
+        let library = {
+            let _environment = Overlay::new(settings::FOR_LOADING);
+            Library::load()?
+        };
+        let _environment = Overlay::new(&settings::for_starting(library.version, gpu));
+        work(library)
+    })
 }

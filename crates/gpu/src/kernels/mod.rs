@@ -1,5 +1,6 @@
 //! Weft's kernels: gathers copies into batches, and launches those and reductions.
 
+mod module;
 mod params;
 mod queue;
 mod tables;

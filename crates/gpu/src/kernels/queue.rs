@@ -68,10 +68,13 @@ impl LaunchQueue {
     }
 
     /// False while a revoked launch is still in the stream, since a new one would starve behind it.
+    /// And until each has its fate, since a later launch's end would pass for that of a skipped one.
     #[inline]
     pub(super) fn is_usable(&self, context: &Context) -> bool {
         let has_retired = |ticket| {
-            [DONE, SKIPPED].iter().any(|&word| context.page.0[word].load(Acquire) >= ticket)
+            let words = &context.page.0;
+            self.running.is_empty()
+                && [DONE, SKIPPED].iter().any(|&it| words[it].load(Acquire) >= ticket)
         };
         !self.broken.load(Relaxed) && self.revoked.is_none_or(has_retired)
     }

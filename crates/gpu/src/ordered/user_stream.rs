@@ -143,15 +143,3 @@ impl GraphLife {
         self.0.load(Acquire)
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_mapped_memory_is_readable() {
-        let (text, word) = ("constant", 0x9e37_79b9_u32);
-        assert!(is_readable(text.as_ptr() as usize + 1) && is_readable(&raw const word as usize));
-        assert!(!is_readable(16));
-    }
-}

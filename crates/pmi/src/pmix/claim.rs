@@ -39,7 +39,7 @@ fn claim(name: &str) -> Result<bool> {
     match net::connect(&socket, &address) {
         // Nobody accepts, so after thousands of children the queue is full.
         Err(Errno::AGAIN) => Ok(false),
-        connected => connected.map(|()| !crate::peer::is_this_users(&socket)),
+        connected => connected.map(|()| !weft_os::is_own_user(&socket)),
     }
 }
 

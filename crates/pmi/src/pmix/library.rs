@@ -2,10 +2,8 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::ptr::{null, null_mut};
 
 use libloading::Library;
 
@@ -72,34 +70,4 @@ fn mapped_by(process: u32) -> Option<PathBuf> {
         let name = file.file_name()?.as_bytes();
         (name.starts_with(b"libpmix.so") || name.starts_with(b"libpmix-")).then_some(file)
     })
-}
-
-/// Runs `body` so that the threads which it starts have every signal blocked, and takes back any
-/// handler that it installs.
-pub(super) fn as_guest<T>(body: impl FnOnce() -> T) -> T {
-    let action = |signal| {
-        let mut action = MaybeUninit::<libc::sigaction>::zeroed();
-        // SAFETY: this only asks, and zeros are a valid answer for a signal that does not exist.
-        unsafe {
-            libc::sigaction(signal, null(), action.as_mut_ptr());
-            action.assume_init()
-        }
-    };
-    let actions = Vec::from_iter((1..=libc::SIGRTMAX()).map(|signal| (signal, action(signal))));
-    let (mut all, mut mask) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: each set is filled in before it is read.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), mask.as_mut_ptr());
-    }
-    let outcome = body();
-    for (signal, before) in actions {
-        if action(signal).sa_sigaction != before.sa_sigaction {
-            // SAFETY: this is the action that the application had.
-            unsafe { libc::sigaction(signal, &before, null_mut()) };
-        }
-    }
-    // SAFETY: the mask was filled in above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, mask.as_ptr(), null_mut()) };
-    outcome
 }

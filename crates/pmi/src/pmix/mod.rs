@@ -16,9 +16,9 @@ use std::time::{Duration, Instant};
 
 use self::abi::{Calls, Datum, Info, Proc, Status, Value};
 pub(crate) use self::claim::claim_rank;
-use self::library::as_guest;
 use crate::wire::{Line, escape, unescape};
 use crate::{Error, Protocol, Seat, Spawn};
+use weft_os::as_guest;
 
 /// How long a value may take to arrive. Not every launcher honours PMIx's own time limit.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -240,9 +240,9 @@ impl Protocol for Client {
     fn abort(&mut self, code: i32) {
         let (abort, (done, wait)) = (self.calls.abort, mpsc::channel());
         // SAFETY: the message is a string, and no list of processes stands for the whole job.
-        let tell = move || done.send(unsafe { abort(code, c"MPI_Abort".as_ptr(), null(), 0) });
+        let tell = move || _ = done.send(unsafe { abort(code, c"MPI_Abort".as_ptr(), null(), 0) });
         // The call waits for an answer, which a launcher that has gone never gives.
-        if as_guest(|| std::thread::Builder::new().spawn(tell)).is_ok() {
+        if weft_os::spawn_quietly("weft-abort", tell).is_ok() {
             let _ = wait.recv_timeout(LAST_WORDS);
         }
     }

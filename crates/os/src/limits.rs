@@ -5,7 +5,7 @@ use std::io;
 use rustix::io::Errno;
 
 /// The same error, with the cure if it comes from a limit.
-pub(crate) fn naming_limit(error: impl Into<io::Error>) -> io::Error {
+pub fn naming_limit(error: impl Into<io::Error>) -> io::Error {
     let error = error.into();
     let cure = match Errno::from_io_error(&error) {
         Some(Errno::MFILE) => "raise the limit on open files, `ulimit -n`",

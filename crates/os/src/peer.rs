@@ -2,6 +2,8 @@
 
 use std::os::fd::{AsFd, AsRawFd};
 
+use rustix::process::{Pid, geteuid};
+
 /// Read through libc: a process outside this one's PID namespace has the id 0, which rustix's
 /// credentials cannot hold.
 fn credentials(socket: impl AsFd) -> Option<libc::ucred> {
@@ -14,11 +16,12 @@ fn credentials(socket: impl AsFd) -> Option<libc::ucred> {
     (status == 0).then_some(peer)
 }
 
-pub(crate) fn is_this_process(socket: impl AsFd) -> bool {
-    credentials(socket).is_some_and(|peer| peer.pid as u32 == std::process::id())
+/// The process at the other end, unless it lives outside this one's PID namespace.
+pub fn peer_process(socket: impl AsFd) -> Option<Pid> {
+    Pid::from_raw(credentials(socket)?.pid)
 }
 
-pub(crate) fn is_this_users(socket: impl AsFd) -> bool {
-    // SAFETY: the call has no preconditions.
-    credentials(socket).is_some_and(|peer| peer.uid == unsafe { libc::geteuid() })
+/// Whether the other end belongs to this process's user.
+pub fn is_own_user(socket: impl AsFd) -> bool {
+    credentials(socket).is_some_and(|peer| peer.uid == geteuid().as_raw())
 }

@@ -55,12 +55,12 @@ pub(crate) struct Errands {
 }
 
 impl Errands {
-    pub(super) fn hand_over(&self, operation: Operation) {
+    pub(crate) fn hand_over(&self, operation: Operation) {
         self.handed_over.push(operation);
     }
 
     #[inline]
-    pub(super) fn run_handed_over(&self, core: &'static Core) {
+    pub(crate) fn run_handed_over(&self, core: &'static Core) {
         while let Some(operation) = self.handed_over.pop() {
             operation(core);
         }
@@ -71,11 +71,11 @@ impl Errands {
     }
 
     #[inline]
-    pub(super) fn run_user_calls(&self) -> bool {
+    pub(crate) fn run_user_calls(&self) -> bool {
         self.user_calls.run_all()
     }
 
-    pub(super) fn run_relayed_calls(&self) -> bool {
+    pub(crate) fn run_relayed_calls(&self) -> bool {
         self.relayed_calls.run_all()
     }
 }
