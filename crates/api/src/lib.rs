@@ -1,7 +1,7 @@
 //! MPI's C interface as data, and what is generated from it.
 //!
 //! The folder `table` holds the functions (`*.api`), the kinds of their parameters
-//! (`parameters.kinds`) and the constants of each ABI. The headers, the libraries' entry points, the
+//! (`*.kinds`) and the constants of each ABI. The headers, the libraries' entry points, the
 //! Fortran bindings and the list in `docs/functions.md` all come from there, so they cannot disagree.
 //!
 //! # A row of the table

@@ -9,6 +9,7 @@ use weft_mpi::{
 };
 
 use crate::Int;
+use crate::slots::KEY_BITS;
 
 /// The numbers that an ABI gives to the variants of `T`.
 pub trait Codes<T> {
@@ -18,10 +19,8 @@ pub trait Codes<T> {
     fn encode(value: T) -> isize;
 }
 
-/// A handle is two bits of mark, four of [`Space`], and a key of this many.
-const KEY_BITS: u32 = 26;
-
-/// The types of handle, with MPICH's numbers for those that it has.
+/// The types of handle, with MPICH's numbers for those that it has. A handle is two bits of mark, four of
+/// these, and a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "each variant is the name of an MPI object")]
 pub enum Space {

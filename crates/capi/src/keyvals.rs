@@ -137,7 +137,10 @@ impl<A: Abi> Binding<A> {
             copy: Box::new(move |object, value| self.copy(&copier, object, value)),
             delete: Box::new(move |object, value| self.delete(&deleter, object, value)),
         });
-        keys.retain(|_, key| key.keyval.strong_count() > 0);
+        // A sweep takes as long as there are keys, so one in that many calls makes it.
+        if (*made as usize).is_multiple_of(keys.len().next_power_of_two().div_ceil(2)) {
+            keys.retain(|_, key| key.keyval.strong_count() > 0);
+        }
         keys.insert(
             number,
             Key { keyval: Arc::downgrade(&keyval), unfreed: Some(keyval), functions },

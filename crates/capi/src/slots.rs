@@ -9,10 +9,12 @@ use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 use parking_lot::Mutex;
 use weft_mpi::{Result, ensure};
 
-/// A key is a generation above an index, in 26 bits. The generation catches most stale handles.
+/// A key is a generation above an index, in what MPICH's handles leave for it. The generation catches
+/// most stale handles.
+pub(crate) const KEY_BITS: u32 = 26;
 const INDEX_BITS: u32 = 22;
 pub(crate) const MOST_HANDLES: usize = 1 << INDEX_BITS;
-const KEY_MASK: u32 = (1 << 26) - 1;
+const KEY_MASK: u32 = (1 << KEY_BITS) - 1;
 const CHUNK: usize = 1024;
 const CHUNKS: usize = MOST_HANDLES / CHUNK;
 /// Set in a slot's stamp while it holds a value.

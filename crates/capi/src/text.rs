@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use weft_mpi::{Result, ensure};
+use weft_mpi::{Result, ensure, error};
 
 use crate::{Abi, Arg, Binding, Place};
 
@@ -65,15 +65,23 @@ pub(crate) fn bytes(arg: Arg<*const c_char>) -> Result<Vec<u8>> {
     Ok(unsafe { CStr::from_ptr(arg.non_null()?) }.to_bytes().to_owned())
 }
 
+/// A key or a value with other bytes in it would name something else.
+fn utf8(arg: Arg<*const c_char>) -> Result<Option<String>> {
+    Ok(String::from_utf8(bytes(arg)?).ok())
+}
+
 impl<A: Abi> Binding<A> {
-    /// Reads a string.
+    /// Reads a string. Bytes that are not UTF-8 are replaced.
     pub fn text(self, arg: Arg<*const c_char>) -> Result<String> {
         Ok(String::from_utf8_lossy(&bytes(arg)?).into_owned())
     }
 
     /// Reads an info object's key.
     pub fn info_key(self, arg: Arg<*const c_char>) -> Result<String> {
-        let (key, most) = (self.text(arg)?, A::MAX_INFO_KEY as usize);
+        let (key, most) = (
+            utf8(arg)?.ok_or_else(|| error!(InfoKey, "{} is not UTF-8", arg.name))?,
+            A::MAX_INFO_KEY as usize,
+        );
         let fits = (1..=most).contains(&key.len());
         ensure!(fits, InfoKey, "{} has {} bytes, but must have 1 to {most}", arg.name, key.len());
         Ok(key)
@@ -81,7 +89,10 @@ impl<A: Abi> Binding<A> {
 
     /// Reads an info object's value.
     pub fn info_value(self, arg: Arg<*const c_char>) -> Result<String> {
-        let (value, most) = (self.text(arg)?, A::MAX_INFO_VAL as usize);
+        let (value, most) = (
+            utf8(arg)?.ok_or_else(|| error!(InfoValue, "{} is not UTF-8", arg.name))?,
+            A::MAX_INFO_VAL as usize,
+        );
         ensure!(
             value.len() <= most,
             InfoValue,

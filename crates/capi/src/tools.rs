@@ -13,15 +13,25 @@ pub struct Cell(*mut c_void);
 
 impl Cell {
     /// The value there.
-    pub fn get<T: Copy>(&self) -> T {
+    fn get<T: Copy>(&self) -> T {
         // SAFETY: the pointer is not null, so `Arg::new` was promised a value of the variable's type.
         unsafe { self.0.cast::<T>().read_unaligned() }
     }
 
     /// Stores a value.
-    pub fn set<T: Copy>(&self, value: T) {
+    fn set<T: Copy>(&self, value: T) {
         // SAFETY: as for `get`. The table sets only buffers that are not `const`.
         unsafe { self.0.cast::<T>().write_unaligned(value) };
+    }
+
+    /// The value of a performance variable there.
+    pub fn count(&self) -> u64 {
+        self.get()
+    }
+
+    /// Stores a performance variable's value.
+    pub fn set_count(&self, value: u64) {
+        self.set(value);
     }
 
     /// Stores a control variable's value.

@@ -26,7 +26,7 @@ pub struct Memory<'a> {
 }
 
 impl<'a> Memory<'a> {
-    /// `len` bytes, which must be written before they are read.
+    /// `len` bytes, which may hold anything.
     pub fn new(rank: &'a Rank, kind: Kind, len: usize) -> Result<Memory<'a>> {
         let gpu = kind.needs_gpu().then(|| rank.gpu()).transpose()?;
         let room = len.max(1).next_multiple_of(PAGE);
@@ -79,7 +79,7 @@ impl<'a> Memory<'a> {
 
     /// Buffers of `len` bytes each, side by side from its start.
     pub fn parts<T: Pod>(&mut self, len: usize, parts: usize) -> impl Iterator<Item = Part<'_, T>> {
-        assert!(len * parts <= self.len);
+        assert!(len.checked_mul(parts).is_some_and(|all| all <= self.len));
         let (start, count) = (self.address, len / size_of::<T>());
         (0..parts).map(move |index| Part { address: start + index * len, count, of: PhantomData })
     }
@@ -89,6 +89,8 @@ fn allocate_on_host(len: usize) -> Result<usize> {
     // SAFETY: it takes any length that is a multiple of the alignment.
     let start = unsafe { libc::aligned_alloc(PAGE, len) };
     ensure!(!start.is_null(), "there is not that much");
+    // SAFETY: it has that length.
+    unsafe { start.cast::<u8>().write_bytes(0, len) };
     Ok(start as usize)
 }
 

@@ -27,10 +27,7 @@ pub fn initial_handler() -> Handler {
 
 /// The node's name.
 pub fn processor_name() -> String {
-    let mut name = [0u8; 256];
-    // SAFETY: the call writes at most the length given, which leaves the last zero in place.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    String::from_utf8_lossy(name.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 /// Seconds since the first call. They never run backwards.
@@ -41,9 +38,7 @@ pub fn time() -> f64 {
 
 /// The resolution of [`time`], in seconds.
 pub fn tick() -> f64 {
-    let mut step = libc::timespec { tv_sec: 0, tv_nsec: 1 };
-    // SAFETY: `step` is a valid place for the answer.
-    unsafe { libc::clock_getres(libc::CLOCK_MONOTONIC, &mut step) };
+    let step = rustix::time::clock_getres(rustix::time::ClockId::Monotonic);
     step.tv_sec as f64 + step.tv_nsec as f64 * 1e-9
 }
 

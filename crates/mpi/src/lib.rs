@@ -96,12 +96,13 @@ pub use typed::{buffer, groups, io, nonblocking, one_sided, ops, point_to_point,
 // It checks arguments, keeps MPI's objects and turns each call into requests to `weft-engine`.
 // It knows no ABI: handles, sentinels and error codes belong to `weft-capi`. User memory enters
 // through `Address::new` alone, and nothing here dereferences it unless the engine says that it is
-// host memory.
+// host memory. The other thing taken on trust is the stream that an info key names (`Comm::tie`).
 //
 // A call that has blocking, nonblocking and persistent forms is one method here. It returns a
 // `Transfer`, an `Operation` or a `Collective`, which can be run, started or made persistent.
 //
-// No lock is held across a call into the engine or into a user's callback.
+// The engine takes none of this layer's locks, so one may be held across a call into it. None is held
+// across a user's callback, except an atomic file's across its data conversions.
 
 #[doc(hidden)]
 pub use data::{Address, Data};

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use slab::Slab;
 use weft_layout::Layout;
 
 use crate::{Result, ensure, error};
@@ -26,13 +27,8 @@ struct Section {
     dimensions: Vec<(Layout, isize)>,
 }
 
-/// The open sections, and the slots among them that are empty.
-struct Slots {
-    sections: Vec<Option<Arc<Section>>>,
-    empty: Vec<usize>,
-}
-
-static SLOTS: Mutex<Slots> = Mutex::new(Slots { sections: Vec::new(), empty: Vec::new() });
+/// The open sections.
+static SLOTS: Mutex<Slab<Arc<Section>>> = Mutex::new(Slab::new());
 
 /// Whether an address is in the range of a section.
 #[inline(always)]
@@ -59,26 +55,24 @@ pub fn open(
     let size = whole.size();
     ensure!(size < ORIGIN, Buffer, "an array section has {size} bytes; give a datatype instead");
 
-    let Slots { sections, empty } = &mut *SLOTS.lock();
-    let slot = empty.pop().unwrap_or(sections.len());
+    let mut sections = SLOTS.lock();
+    let slot = sections.vacant_key();
     ensure!(slot < 1 << SLOT_BITS, NoMem, "{slot} array sections are held by persistent requests");
-    sections.resize(sections.len().max(slot + 1), None);
-    sections[slot] = Some(Arc::new(Section { first, size, dimensions }));
+    sections.insert(Arc::new(Section { first, size, dimensions }));
     Ok((MARK << SLOT_BITS | slot) << PLACE_BITS | ORIGIN)
 }
 
 /// Closes a section. Operations that have begun on it go on.
 pub fn close(address: usize) {
-    let (Slots { sections, empty }, slot) = (&mut *SLOTS.lock(), slot_of(address));
-    if holds(address) && sections.get_mut(slot).and_then(Option::take).is_some() {
-        empty.push(slot);
+    if holds(address) {
+        SLOTS.lock().try_remove(slot_of(address));
     }
 }
 
 /// The real address and layout of the bytes that `layout` describes from an address in a section.
 #[cold]
 pub(crate) fn resolve(address: usize, layout: &Layout) -> Result<(usize, Layout)> {
-    let section = SLOTS.lock().sections.get(slot_of(address)).cloned().flatten();
+    let section = SLOTS.lock().get(slot_of(address)).cloned();
     let section = section.ok_or_else(|| error!(Buffer, "its array section is gone"))?;
     let layout = layout.shifted((address % (1 << PLACE_BITS)) as isize - ORIGIN as isize)?;
     let (Range { start, end }, size) = (layout.bounds(), section.size);

@@ -130,6 +130,16 @@ static void ignored_arguments(void) {
     MPI_Barrier(inter);
 }
 
+static void split_by_node(void) {
+    MPI_Comm near, both;
+    MPI_Comm_split_type(inter, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &near);
+    CHECK(spans_nodes(WORLD) || near != MPI_COMM_NULL);
+    if (near == MPI_COMM_NULL) return;
+    MPI_Intercomm_merge(near, is_odd, &both);
+    CHECK(!spans_nodes(both));
+    MPI_Comm_free(&both), MPI_Comm_free(&near);
+}
+
 static void refusals(void) {
     int in = 0, out[MOST_RANKS];
     MPI_Comm comm;
@@ -152,4 +162,4 @@ static void refusals(void) {
     MPI_Comm_free(&half);
 }
 
-MAIN(create, messages, derived, from_groups, merged, ignored_arguments, refusals)
+MAIN(create, messages, derived, from_groups, merged, ignored_arguments, split_by_node, refusals)

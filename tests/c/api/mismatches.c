@@ -54,6 +54,23 @@ static void crossed_order(void) {
     if (rank % 2 == 0) MPI_Barrier(WORLD);
     CHECK_EQ(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_SUCCESS);
     CHECK_EQ(sum, size * size);
+
+    MPI_Comm copy;
+    if (rank % 2) MPI_Barrier(WORLD);
+    MPI_Comm_idup(WORLD, &copy, &request);
+    if (rank % 2 == 0) MPI_Barrier(WORLD);
+    CHECK_EQ(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_SUCCESS);
+    MPI_Allreduce(&size, &sum, 1, MPI_INT, MPI_SUM, copy);
+    CHECK_EQ(sum, size * size);
+    MPI_Comm_free(&copy);
 }
 
-MAIN(broadcasts, gathers, torn_element, crossed_order)
+static void own_neighbour(void) {
+    MPI_Comm ring;
+    MPI_Cart_create(MPI_COMM_SELF, 1, (int[]){1}, (int[]){1}, 0, &ring);
+    MPI_Comm_set_errhandler(ring, MPI_ERRORS_RETURN);
+    CHECK_EQ(class_of(MPI_Neighbor_allgather(in, 2, MPI_INT, out, 1, MPI_INT, ring)), MPI_ERR_TRUNCATE);
+    MPI_Comm_free(&ring);
+}
+
+MAIN(broadcasts, gathers, torn_element, crossed_order, own_neighbour)

@@ -115,6 +115,27 @@ static void exchanges(void) {
     CHECK(memcmp(data, copy, sizeof data) == 0);
 }
 
+/* The status of a send and a receive as one tells the truth about the send too. */
+static void cancelled_exchanges(void) {
+    enum { COUNT = 100000 };
+    static int data[COUNT], copy[COUNT];
+    for (int has_matched = 0; has_matched < 2; has_matched++) {
+        MPI_Request request;
+        MPI_Status status;
+        int word, flag;
+        data[COUNT - 1] = 5;
+        MPI_Isendrecv(data, COUNT, MPI_INT, 0, 1, &word, 1, MPI_INT, 0, 2, MPI_COMM_SELF, &request);
+        if (has_matched) MPI_Ssend(&rank, 1, MPI_INT, 0, 2, MPI_COMM_SELF);
+        MPI_Cancel(&request);
+        for (int i = 0; i < 100; i++) MPI_Iprobe(0, 1, MPI_COMM_SELF, &flag, &status);
+        CHECK_EQ(flag, has_matched);
+        if (has_matched) MPI_Recv(copy, COUNT, MPI_INT, 0, 1, MPI_COMM_SELF, &status);
+        MPI_Wait(&request, &status);
+        MPI_Test_cancelled(&status, &flag);
+        CHECK(flag == !has_matched && copy[COUNT - 1] == 5 * has_matched);
+    }
+}
+
 static void completion_calls(void) {
     int in[3] = {0}, index, flag, count, indices[4], one = 1;
     MPI_Request requests[4] = {MPI_REQUEST_NULL};
@@ -220,5 +241,5 @@ static void strided_messages_wait_for_their_receives(void) {
 }
 
 MAIN(every_mode, buffered_send_needs_no_receiver, synchronous_send_waits_for_its_match, matched_probes,
-     null_process, exchanges, completion_calls, freed_send_still_arrives, generalised_requests,
-     strided_messages_wait_for_their_receives)
+     null_process, exchanges, cancelled_exchanges, completion_calls, freed_send_still_arrives,
+     generalised_requests, strided_messages_wait_for_their_receives)

@@ -57,6 +57,11 @@ static void names(void) {
     if (rank == 0) CHECK_EQ(MPI_Unpublish_name(port, MPI_INFO_NULL, port), MPI_SUCCESS);
     MPI_Barrier(WORLD);
     CHECK_EQ(class_of(MPI_Lookup_name(port, MPI_INFO_NULL, found)), MPI_ERR_NAME);
+
+    static char endless[100000];
+    memset(endless, 'x', sizeof endless - 1);
+    CHECK_ERROR(MPI_Publish_name(endless, MPI_INFO_NULL, port), MPI_ERR_SERVICE, "4096");
+    CHECK_ERROR(MPI_Lookup_name(endless, MPI_INFO_NULL, found), MPI_ERR_NAME, "4096");
 }
 
 static void closed_port(void) {

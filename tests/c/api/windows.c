@@ -220,5 +220,16 @@ static void misuse_is_refused_and_changes_nothing(void) {
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
 }
 
+static void a_refused_access_opens_no_epoch(void) {
+    long own = 0, value = 1;
+    MPI_Win win;
+    MPI_Win_create(&own, sizeof own, sizeof own, MPI_INFO_NULL, WORLD, &win);
+    MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+    MPI_Win_fence(0, win);
+    FAILS(RMA_RANGE, MPI_Put(&value, 1, MPI_LONG, right, 1, 1, MPI_LONG, win));
+    CHECK_EQ(MPI_Win_free(&win), MPI_SUCCESS);
+}
+
 MAIN(put_and_get, accumulations_are_atomic_and_ordered, exclusive_locks_exclude, updates_of_all_sorts_mix,
-     accesses_wait_for_the_post, shared_parts_touch_unless_told_not_to, misuse_is_refused_and_changes_nothing)
+     accesses_wait_for_the_post, shared_parts_touch_unless_told_not_to, misuse_is_refused_and_changes_nothing,
+     a_refused_access_opens_no_epoch)

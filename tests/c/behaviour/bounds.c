@@ -102,6 +102,8 @@ static void info(void) {
     memset(text, 'x', sizeof text - 1);
     CHECK_ERROR(MPI_Info_set(info, "key", text), MPI_ERR_INFO_VALUE, "1024");
     CHECK_ERROR(MPI_Info_set(info, text, "value"), MPI_ERR_INFO_KEY, "255");
+    CHECK_ERROR(MPI_Info_set(info, "wdir", "/caf\xe9"), MPI_ERR_INFO_VALUE, "UTF-8");
+    CHECK_ERROR(MPI_Info_set(info, "\xe4", "value"), MPI_ERR_INFO_KEY, "UTF-8");
     for (int i = 0; i < MOST_KEYS; i++) {
         sprintf(text, "%d", i);
         CHECK_EQ(MPI_Info_set(info, text, text), MPI_SUCCESS);

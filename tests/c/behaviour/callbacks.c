@@ -115,6 +115,23 @@ static void beside_main_once(Kind kind, size_t size) {
     CHECK_PATTERN(in, 5);
 }
 
+static void make_ready(void *request) { MPI_Pready(0, *(MPI_Request *)request); }
+
+static void partition_once(Kind kind, size_t size) {
+    Memory memory = made_on_stream(kind, size, rank);
+    MPI_Request request;
+    CU(cuStreamSynchronize(stream));
+    if (rank == 0) MPI_Psend_init(memory.at, 1, size, MPI_BYTE, 1, 0, WORLD, MPI_INFO_NULL, &request);
+    else MPI_Precv_init(memory.at, 1, size, MPI_BYTE, 0, 0, WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    if (rank == 0) CU(cuLaunchHostFunc(stream, make_ready, &request));
+    CU(cuStreamSynchronize(stream));
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Request_free(&request);
+    CHECK_PATTERN(memory, 0);
+}
+
+static void partition(void) { for_each_message(partition_once); }
 static void blocking(void) { for_each_message(blocking_once); }
 static void ordered(void) { for_each_message(ordered_once); }
 static void unattended(void) { for_each_message(unattended_once); }
@@ -126,6 +143,7 @@ int main(int argc, char **argv) {
                                   {"ordered", ordered},
                                   {"unattended", unattended},
                                   {"collective", collective},
+                                  {"partition", partition},
                                   {"beside-main", beside_main}};
     (void)argc;
     return run_on_gpu(find_scenario(argv, scenarios, LENGTH(scenarios)));

@@ -1,4 +1,6 @@
-/* Buffers that are too small, and GPUs that are too full. */
+/* Buffers that are too small, too large or out of reach, and GPUs that are too full. */
+#include <sys/mman.h>
+
 #include "../support/job.h"
 
 /* A transfer past the end of its allocation is refused at once, and the job goes on. */
@@ -17,6 +19,70 @@ static void overrun(void) {
     }
     Memory chunks = memory_new(VIRTUAL, 4096);
     CHECK_ERROR(MPI_Send(chunks.at, 8 << 20, MPI_BYTE, next, 0, WORLD), MPI_ERR_BUFFER, "MPI_Send");
+}
+
+/* Each rank gives `words` words to a collective whose receive counts say twice that. */
+static void spare_room_once(Kind kind, int words, bool to_all) {
+    int room[ranks], places[ranks], given[ranks], starts[ranks];
+    for (int i = 0; i < ranks; i++) room[i] = 2 * words, places[i] = 2 * words * i, given[i] = words, starts[i] = 0;
+    Memory out = memory_new(kind, 4 * words), in = memory_new(kind, 8 * words * ranks);
+    pattern_write(out, rank), pattern_write(in, 99);
+    if (to_all) MPI_Alltoallv(out.at, given, starts, MPI_INT, in.at, room, places, MPI_INT, WORLD);
+    else MPI_Gatherv(out.at, words, MPI_INT, in.at, room, places, MPI_INT, 0, WORLD);
+    for (int i = 0; i < ranks && (to_all || rank == 0); i++) {
+        Memory block = in;
+        block.at += 4 * places[i], block.size = 4 * words;
+        CHECK_PATTERN(block, i);
+        block.at += block.size;
+        CHECK_PATTERN(block, pattern_word(places[i] + words, 99));
+    }
+    memory_free(out), memory_free(in);
+}
+
+/* Room that a collective's blocks do not fill stays as it was. */
+static void spare_room(void) {
+    for (Kind kind = 0; kind < KINDS; kind++)
+        for (int to_all = 0; to_all < 2; to_all++)
+            spare_room_once(kind, 25, to_all), spare_room_once(kind, 50000, to_all);
+}
+
+/* An update that runs into a read-only page fails, and is not made again on the page before. */
+static void read_only_window(void) {
+    long page = sysconf(_SC_PAGESIZE), ones[2] = {1, 1};
+    char *memory = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    MPI_Win win;
+    CHECK_EQ(mprotect(memory + page, page, PROT_READ), 0);
+    MPI_Win_create(memory, 2 * page, 1, MPI_INFO_NULL, WORLD, &win);
+    MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+    if (rank == 0) {
+        MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, win);
+        MPI_Accumulate(ones, 2, MPI_LONG, 1, page - sizeof(long), 2, MPI_LONG, MPI_SUM, win);
+        CHECK_ERROR(MPI_Win_unlock(1, win), MPI_ERR_BUFFER, "cannot be written");
+    }
+    MPI_Win_free(&win);
+    CHECK_EQ(((long *)(memory + page))[-1], rank);
+}
+
+/* The next buffered send does not wipe out a failure, and that does not keep the buffer attached. */
+static void lost_buffered_send(void) {
+    Memory memory = memory_new(rank ? POOL : HOST, 1 << 20);
+    void *attached;
+    int word = 0, class;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN), MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    if (rank == 1) {
+        cuda.standin_fail("cuMemcpyHtoDAsync_v2", 1, true);
+        CHECK(MPI_Recv(memory.at, memory.size, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE) != MPI_SUCCESS);
+        MPI_Sendrecv_replace(&word, 1, MPI_INT, 0, 0, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        return;
+    }
+    MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+    CHECK_EQ(MPI_Bsend(memory.at, memory.size, MPI_BYTE, 1, 0, WORLD), MPI_SUCCESS);
+    MPI_Recv(&word, 1, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
+    CHECK_EQ(MPI_Bsend(&word, 1, MPI_INT, 1, 0, WORLD), MPI_SUCCESS);
+    MPI_Error_class(MPI_Buffer_detach(&attached, &word), &class);
+    CHECK_EQ(class, MPI_ERR_OTHER);
+    CHECK_EQ(MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0), MPI_SUCCESS);
+    CHECK_EQ(MPI_Buffer_detach(&attached, &word), MPI_SUCCESS);
 }
 
 /* A message too long for its receive is an error there, and nothing beyond the receive is written. */
@@ -94,6 +160,9 @@ static void big_alltoall(void) {
 int main(int argc, char **argv) {
     const Scenario scenarios[] = {{"overrun", overrun},
                                   {"truncation", truncation},
+                                  {"spare-room", spare_room},
+                                  {"read-only-window", read_only_window},
+                                  {"lost-buffered-send", lost_buffered_send},
                                   {"out-of-memory", out_of_memory},
                                   {"staging", staging},
                                   {"big-alltoall", big_alltoall}};

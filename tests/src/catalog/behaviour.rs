@@ -67,6 +67,8 @@ fn callbacks() -> Vec<Case> {
         scenario(2, "callbacks unattended"),
         scenario(2, "callbacks unattended late own-stream"),
         scenario(2, "callbacks collective"),
+        scenario(2, "callbacks partition"),
+        variant(2, "callbacks partition", "gpu-sync").with(&[("WEFT_GPU_SYNC", "on")]),
         scenario(2, "callbacks beside-main multiple"),
         scenario(2, "callbacks beside-main multiple late"),
         variant(2, "callbacks unattended", "two-gpus").with(TWO_GPUS),
@@ -151,6 +153,9 @@ fn limits() -> Vec<Case> {
     let mut cases = vec![
         scenario(2, "limits overrun"),
         scenario(2, "limits truncation"),
+        scenario(3, "limits spare-room"),
+        scenario(2, "limits read-only-window").on(Driver::Standin),
+        scenario(2, "limits lost-buffered-send").on(Driver::Standin),
         variant(2, "lifetimes every-kind", "copies-fail")
             .with(&[("STANDIN_FAIL", "cuMemcpyDtoHAsync_v2")])
             .fails_with("CUDA_ERROR_NOT_SUPPORTED")

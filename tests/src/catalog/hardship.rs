@@ -64,7 +64,7 @@ fn faults() -> Vec<Case> {
     ]
 }
 
-/// Every use of every call fails in turn.
+/// Up to 48 uses of each call fail in turn.
 pub(super) fn whole_sweeps() -> Vec<Case> {
     let whole = |name: &str, case: Case| case.renamed(format!("every-fault/{name}")).within(3600);
     vec![
@@ -84,6 +84,10 @@ fn containers() -> Vec<Case> {
     vec![
         confined("small-shm-and-read-only-home", "confine bare --").needing_root(),
         confined("one-core", "confine one-core --").needing_root(),
+        Case::new("confined/own-pid-namespaces", 4, "faults none")
+            .on(Driver::None)
+            .under(&["unshare", "--pid", "--fork", "--kill-child"])
+            .needing_root(),
         confined("no-locked-memory", "confine locked=0 --"),
         confined("no-single-copy", "confine deny=process_vm_readv,process_vm_writev --")
             .with(&[("WEFT_REPORT", "1")])

@@ -8,8 +8,8 @@ const FATAL: Settings = &[("WEFT_CHECK", "fatal")];
 const FINDING: &str = " check: ";
 
 /// The cases whose programs make mistakes on purpose.
-const ERRONEOUS: [&str; 5] =
-    ["errors", "mismatches", "limits/truncation", "dead-rank", "early-receive"];
+const ERRONEOUS: [&str; 6] =
+    ["errors", "mismatches", "limits/truncation", "spare-room", "dead-rank", "early-receive"];
 /// Those that bound what a call costs.
 const FRUGAL: [&str; 2] = ["budget", "crowded-barriers"];
 /// Those that never begin MPI.

@@ -7,7 +7,7 @@ const MIB: u64 = 1 << 20;
 const IMPATIENT: Settings = &[("WEFT_NETWORK_TIMEOUT", "2")];
 
 /// The cases that are about one node, or do not begin MPI.
-const ON_ONE_NODE: [&str; 11] = [
+const ON_ONE_NODE: [&str; 14] = [
     "standin/",
     "routes/",
     "launch/",
@@ -19,6 +19,9 @@ const ON_ONE_NODE: [&str; 11] = [
     "api/tools/",
     "standard-abi/api/tools/",
     "limits/staging/",
+    "limits/read-only-window",
+    "limits/lost-buffered-send",
+    "confined/own-pid-namespaces",
 ];
 /// The cases that always run across nodes too. A filter can ask for all the others.
 const QUICK: [&str; 18] = [

@@ -2,12 +2,11 @@
 
 use weft_engine::{Collective as Plan, Reduction, Target};
 
+use super::neighbor::{Edges, along};
 use super::{Blocks, Collective, Describe, Description, Operands, Parts, Root};
 use crate::{Comm, Data, Datatype, Op, Result, error};
 
 /// Blocks, each with the team's rank that it goes to or comes from.
-type Edges = Vec<(usize, Data)>;
-
 fn not_in_place<T>(buffer: Option<T>) -> Result<T> {
     buffer.ok_or_else(|| error!(Buffer, "MPI_IN_PLACE cannot be used on an intercommunicator"))
 }
@@ -18,14 +17,8 @@ impl Comm {
         Ok(Collective { comm: self, has_data: true, team: &self.channel()?.team, describe })
     }
 
-    /// Every block goes straight to its rank.
     fn along<F>(&self, sends: Edges, receives: Edges) -> Result<Collective<'_, F>> {
-        let buffers = |edges: &Edges| -> Result<Vec<_>> {
-            edges.iter().map(|(rank, data)| Ok((*rank, data.buffer()?))).collect()
-        };
-        self.between(move || {
-            Ok(Plan::Neighbors { sends: buffers(&sends)?, receives: buffers(&receives)? })
-        })
+        self.between(along(sends, receives))
     }
 
     /// A rank that has no part still takes its turn.

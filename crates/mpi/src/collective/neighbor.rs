@@ -6,6 +6,17 @@ use super::{Blocks, Collective, Describe};
 use crate::topology::Neighborhood;
 use crate::{Comm, Data, Result};
 
+/// Blocks, each with the rank at its other end.
+pub(super) type Edges = Vec<(usize, Data)>;
+
+/// Every block goes straight to its rank.
+pub(super) fn along(sends: Edges, receives: Edges) -> impl Describe {
+    let buffers = |edges: &Edges| -> Result<Vec<_>> {
+        edges.iter().map(|(rank, data)| Ok((*rank, data.buffer()?))).collect()
+    };
+    move || Ok(Plan::Neighbors { sends: buffers(&sends)?, receives: buffers(&receives)? })
+}
+
 impl Comm {
     fn with_neighbors(
         &self,
@@ -23,12 +34,7 @@ impl Comm {
         for index in (0..sources.len()).map(|index| index ^ usize::from(paired)) {
             receives.extend(sources[index].zip(Some(outputs.get(index)?)));
         }
-        let buffers = |list: &[(usize, Data)]| -> Result<Vec<_>> {
-            list.iter().map(|(rank, data)| Ok((*rank, data.buffer()?))).collect()
-        };
-        self.collective(move || {
-            Ok(Plan::Neighbors { sends: buffers(&sends)?, receives: buffers(&receives)? })
-        })
+        self.collective(along(sends, receives))
     }
 
     /// The same block to every neighbour, and one from each.

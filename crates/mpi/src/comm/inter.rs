@@ -3,14 +3,12 @@
 use weft_engine::{Envelope, Identity, Mode, Pattern, Peer};
 
 use super::create::tag_for;
+use super::source::LEADER;
 use super::{Context, Side};
 use crate::environment::{self, engine, identity};
 use crate::point::send_tag;
 use crate::staging::lend;
 use crate::{Comm, Group, Handler, Info, Result, Tag, ensure, error};
-
-/// Set in the source of the messages between two leaders, so that they match no others.
-const LEADER: u32 = 1 << 30;
 
 /// Sends some bytes to the other group's leader, and receives its own.
 fn swap_messages(peer: Peer, over: Context, tag: u32, own: &[u8]) -> Result<Vec<u8>> {

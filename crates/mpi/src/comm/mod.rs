@@ -2,9 +2,12 @@
 
 mod context;
 mod create;
+mod duplicate;
 mod hints;
 mod inter;
 mod region;
+pub(crate) mod source;
+mod split;
 mod words;
 
 use std::ops::Range;
@@ -14,7 +17,7 @@ use parking_lot::Mutex;
 use weft_engine::{Hold, Team, calls};
 
 pub(crate) use context::Context;
-pub use create::SplitType;
+pub use split::SplitType;
 
 use crate::environment::engine;
 use crate::stream::Attachments;

@@ -8,7 +8,7 @@ use crate::{Comm, Error, Result, error};
 impl Comm {
     /// Whether its ranks are on more than one node.
     pub(crate) fn spans_nodes(&self) -> bool {
-        !self.group().peers().iter().all(|&peer| engine().shares_node(peer))
+        self.channel().is_ok_and(|channel| !channel.team.is_one_node())
     }
 
     /// Memory that the first rank on each node makes, and that every rank there maps.

@@ -38,12 +38,18 @@ struct Contents {
     /// Bytes of the sends below, and of those being copied.
     used: usize,
     sends: Vec<(usize, Arc<Work>)>,
+    /// The first send to have failed since the last flush, which has to report it.
+    failed: Option<Arc<Work>>,
 }
 
 impl Contents {
     fn reclaim(&mut self) {
-        let done = self.sends.extract_if(.., |(_, send)| send.is_complete());
-        self.used -= done.map(|(len, _)| len).sum::<usize>();
+        for (len, send) in self.sends.extract_if(.., |(_, send)| send.is_complete()) {
+            self.used -= len;
+            if self.failed.is_none() && send.outcome().error.is_some() {
+                self.failed = Some(send);
+            }
+        }
     }
 }
 
@@ -68,8 +74,12 @@ impl Task for Flush {
 impl SendBuffer {
     /// The buffer for communicators that have no other.
     pub fn of_process() -> &'static SendBuffer {
-        static BUFFER: SendBuffer =
-            SendBuffer(Mutex::new(Contents { attachment: None, used: 0, sends: Vec::new() }));
+        static BUFFER: SendBuffer = SendBuffer(Mutex::new(Contents {
+            attachment: None,
+            used: 0,
+            sends: Vec::new(),
+            failed: None,
+        }));
         &BUFFER
     }
 
@@ -85,17 +95,21 @@ impl SendBuffer {
         Ok(())
     }
 
-    /// Waits until its messages are sent, and takes its room away.
+    /// Waits until its messages are sent, and takes its room away even if one has failed.
     pub fn detach(&self) -> Result<Option<Attachment>> {
-        self.flush().wait()?;
+        let flushed = self.flush().wait();
         let mut contents = self.0.lock();
         contents.reclaim();
-        Ok(contents.attachment.take())
+        let attachment = contents.attachment.take();
+        contents.failed = None;
+        flushed.map(|()| attachment)
     }
 
     /// A request that completes when the messages now in it are sent.
     pub fn flush(&self) -> Request {
-        let sends = self.0.lock().sends.iter().map(|(_, send)| send.clone()).collect();
+        let Contents { sends, failed, .. } = &mut *self.0.lock();
+        let under_way = sends.iter().map(|(_, send)| send.clone());
+        let sends = failed.take().into_iter().chain(under_way).collect();
         Request::new(None, Work::task(Flush { sends }))
     }
 

@@ -35,8 +35,11 @@ impl Task for Both {
         Outcome { status, error: error.or(self.send.outcome().error) }
     }
 
+    /// The status is the receive's, so the send stays unless that will say "cancelled".
     fn cancel(&self) -> Result<()> {
-        self.receive.cancel().and(self.send.cancel())
+        self.receive.cancel()?;
+        let is_cancelled = self.receive.is_complete() && self.receive.outcome().status.cancelled;
+        if is_cancelled { self.send.cancel() } else { Ok(()) }
     }
 }
 

@@ -8,15 +8,13 @@ use weft_engine::{Buffer, Envelope, PartReceiver, PartSender, Parts, Pattern, Us
 
 use super::{Filter, Route};
 use crate::comm::Context;
+use crate::comm::source::PLAN;
 use crate::environment::{self, engine};
 use crate::request::{Described, Repeatable, Task};
 use crate::stream::{Enqueued, Start};
 use crate::{
     Comm, Data, Outcome, Rank, Request, Result, Status, Tag, Work, ensure, error, precautions,
 };
-
-/// Set in the source of a plan, to keep it from the library's other messages in a private context.
-const PLAN: u32 = 1 << 31;
 
 #[derive(Default)]
 struct Partition {
@@ -188,9 +186,12 @@ impl Request {
             let len = sending.whole.len() / all.len().max(1);
             let part = |index: usize| sending.whole.window(index * len..(index + 1) * len);
             if precautions::are_needed() {
-                for index in partitions.clone() {
-                    precautions::before_touching(&part(index as usize), "a partition")?;
-                }
+                let indices = || partitions.clone().map(|index| index as usize);
+                indices()
+                    .try_for_each(|index| precautions::before_touching(&part(index), "a partition"))
+                    .inspect_err(|_| {
+                        indices().for_each(|it| all[it].is_ready.store(false, Relaxed))
+                    })?;
             }
             environment::batch(|| {
                 for index in partitions.map(|index| index as usize) {

@@ -17,6 +17,9 @@ use crate::{Result, ensure, error};
 /// Each service's port, and its signs.
 static PUBLISHED: Mutex<BTreeMap<String, (String, Vec<Sign>)>> = Mutex::new(BTreeMap::new());
 
+/// The most bytes in a service's name, or in the port that it stands for. Both may cross the network.
+const LONGEST: usize = 4096;
+
 /// The name within the family, and on the node.
 fn scoped(service: &str) -> [String; 2] {
     [format!("{}/{service}", family()), format!("/{service}")]
@@ -25,6 +28,8 @@ fn scoped(service: &str) -> [String; 2] {
 /// Publishes a port until this process unpublishes it, or ends its use of MPI.
 pub fn publish(service: &str, port: &str) -> Result<()> {
     ensure!(!port.is_empty(), Port, "port_name is empty");
+    ensure!(port.len() <= LONGEST, Port, "port_name has over {LONGEST} bytes");
+    ensure!(service.len() <= LONGEST, Service, "service_name has over {LONGEST} bytes");
     let [near, far] = scoped(service);
     let taken = || error!(Service, "service_name \"{service}\" is published already");
     engine().read_sign_afar(&near).map_or(Ok(()), |_| Err(taken()))?;
@@ -39,6 +44,7 @@ pub fn publish(service: &str, port: &str) -> Result<()> {
 
 /// The port that is published under a name.
 pub fn look_up(service: &str) -> Result<String> {
+    ensure!(service.len() <= LONGEST, Name, "service_name has over {LONGEST} bytes");
     let read = |name: &String| Sign::read(name).or_else(|| engine().read_sign_afar(name));
     let port = scoped(service).iter().find_map(read);
     port.ok_or_else(|| error!(Name, "service_name \"{service}\" is not published"))

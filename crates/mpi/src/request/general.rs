@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
 use weft_engine::{Buffer, Envelope, Mode, Pattern};
 
 use super::State;
-use crate::comm::Context;
+use crate::comm::{Context, source::SIGNAL};
 use crate::environment::{self, engine};
 use crate::{Outcome, Request, Result, Work, ensure, error};
 
@@ -32,9 +32,6 @@ pub(crate) struct General {
     tag: u32,
     events: AtomicU8,
 }
-
-/// The source of the signals. No rank has this number, so nothing else on the context matches them.
-const SOURCE: u32 = i32::MAX as u32;
 
 impl General {
     pub(super) fn is_complete(&self) -> bool {
@@ -60,7 +57,7 @@ impl Request {
         static NEXT: AtomicU32 = AtomicU32::new(0);
         let tag = NEXT.fetch_add(1, Ordering::Relaxed) & i32::MAX as u32;
         let pattern =
-            Pattern { context: Context::OWN.private(), source: Some(SOURCE), tag: Some(tag) };
+            Pattern { context: Context::OWN.private(), source: Some(SIGNAL), tag: Some(tag) };
         let signal = engine().receive(Buffer::empty(), pattern);
         let general = General { callbacks, signal, tag, events: AtomicU8::new(0) };
         Request::new(None, Work(State::General(Box::new(general))))
@@ -78,12 +75,12 @@ impl Request {
         let State::General(general) = &self.work.0 else {
             return Err(error!(Request, "request did not come from MPI_Grequest_start"));
         };
+        let envelope =
+            Envelope { context: Context::OWN.private(), source: SIGNAL, tag: general.tag };
+        // From here another thread may drop the request, unless it has been abandoned.
         let before = general.events.fetch_or(COMPLETED, Ordering::AcqRel);
         ensure!(before & COMPLETED == 0, Request, "request has been declared complete before");
-        let envelope =
-            Envelope { context: Context::OWN.private(), source: SOURCE, tag: general.tag };
         let freed = (before & ABANDONED != 0).then(|| general.free());
-        // Once this is sent, a waiter on another thread may drop the request.
         environment::run(|engine| {
             engine.send(Buffer::empty(), engine.rank(), envelope, Mode::Standard)
         })?;

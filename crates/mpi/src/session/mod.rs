@@ -88,18 +88,18 @@ impl Session {
     }
 
     /// The number of process sets.
-    pub fn set_count(&self) -> usize {
+    pub fn pset_count(&self) -> usize {
         PROCESS_SETS.len()
     }
 
     /// The name of a process set.
-    pub fn set_name(&self, n: usize) -> Result<String> {
-        let beyond = || error!(Arg, "n is {n}, but there are {} process sets", self.set_count());
+    pub fn pset_name(&self, n: usize) -> Result<String> {
+        let beyond = || error!(Arg, "n is {n}, but there are {} process sets", self.pset_count());
         PROCESS_SETS.get(n).map(ToString::to_string).ok_or_else(beyond)
     }
 
     /// What is known of a process set.
-    pub fn set_info(&self, name: &str) -> Result<Info> {
+    pub fn pset_info(&self, name: &str) -> Result<Info> {
         let info = Info::default();
         info.set("mpi_size", &process_set(name)?.len().to_string());
         Ok(info)

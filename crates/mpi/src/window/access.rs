@@ -93,8 +93,6 @@ impl Window {
     ) -> Result<Started<'_>> {
         let nothing = || Started { window: self, work: Work::done(Status::EMPTY) };
         let Some(rank) = self.target("target_rank", target.rank)? else { return Ok(nothing()) };
-        let post = self.0.epochs.lock().admit(rank)?;
-
         let (displacement, [size, unit]) = (target.displacement, self.0.extents[rank]);
         ensure!(displacement >= 0, Disp, "target_disp is {displacement}, but must not be negative");
         let start = displacement.checked_mul(unit).ok_or_else(Error::overflow)?;
@@ -102,15 +100,18 @@ impl Window {
         let (len, room) = (operand.map_or(place.size(), |data| data.len()), place.size());
         let room = result.map_or(room, |data| data.len().min(room));
         ensure!(len <= room, Truncate, "the access moves {len} bytes into a buffer of {room}");
-        if len == 0 || (operand.is_none() && result.is_none()) {
-            return Ok(nothing());
-        }
+        let is_empty = len == 0 || (operand.is_none() && result.is_none());
         let bytes = place.bounds();
         ensure!(
-            self.flavor() == Flavor::Dynamic || (bytes.start >= 0 && bytes.end <= size),
+            is_empty || self.flavor() == Flavor::Dynamic || (bytes.start >= 0 && bytes.end <= size),
             RmaRange,
             "the target is bytes {bytes:?} of rank {rank}'s window, which has {size}"
         );
+        // An access that is refused must not count as the use of a fence.
+        let post = self.0.epochs.lock().admit(rank)?;
+        if is_empty {
+            return Ok(nothing());
+        }
 
         self.0.comm.await_stream()?;
         let buffer = |data: Option<Origin>| -> Result<_> {

@@ -61,8 +61,9 @@ fn varying(world: &Communicator) -> Result<()> {
     let (counts, own) = (Vec::from_iter(0..size), vec![rank; rank]);
     let all = joined(world, |rank| vec![rank; rank]);
     let only_own = joined(world, |each| vec![if each == rank { rank } else { 0 }; each]);
-    let (root_counts, root_all) =
-        if rank == root { (&counts[..], &all[..]) } else { (&[][..], &[][..]) };
+    // Elsewhere the blocks do not count, whether or not they are given.
+    let root_counts = if rank == root || rank % 2 == 0 { &counts[..] } else { &[] };
+    let root_all = if rank == root { &all[..] } else { &[] };
     let in_place = if rank == root { &all } else { &own };
 
     let mut got = vec![0; root_all.len()];

@@ -60,14 +60,6 @@ impl<B: Buffer> Partition<B> {
 
     fn divide(&self, mut span: Span) -> Result<Span> {
         span.contiguous()?;
-        for (index, block) in self.blocks.iter().enumerate() {
-            ensure!(
-                block.start <= block.end && block.end <= span.count,
-                Count,
-                "block {index} is elements {block:?}, but the buffer has {}",
-                span.count
-            );
-        }
         span.shape = Shape::Blocks(self.blocks.clone());
         Ok(span)
     }

@@ -124,6 +124,13 @@ impl Span {
             Shape::Blocks(blocks) => {
                 let given = blocks.len();
                 ensure!(given == peers, Count, "{name} has {given} blocks, but must have {peers}");
+                for (index, block) in blocks.iter().enumerate() {
+                    ensure!(
+                        block.start <= block.end && block.end <= count,
+                        Count,
+                        "{name}: block {index} is elements {block:?}, but the buffer has {count}"
+                    );
+                }
                 let blocks = blocks.iter().map(|block| self.block(block.clone()));
                 blocks.collect::<Result<_>>().map(Parts::Each)
             }
