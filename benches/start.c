@@ -2,13 +2,13 @@
    nanoseconds since 1970, until the first rank has finalized.
 
    `start memory` instead has every rank exchange a message with every other, and prints the KiB that the largest holds
-   before and after. Shared pages count for the share that is each rank's. */
+   before and after. Shared pages count in full. */
 #include "../tests/c/support/usage.h"
 #include "timing.h"
 
 static void print_memory(const char *when) {
     MPI_Barrier(WORLD);
-    long own = proc_kib("/proc/self/smaps_rollup", "Pss"), most;
+    long own = proc_kib("/proc/self/smaps_rollup", "Rss"), most;
     MPI_Reduce(&own, &most, 1, MPI_LONG, MPI_MAX, 0, WORLD);
     if (rank == 0) printf("%s-%d %ld\n", when, ranks, most);
 }

@@ -6,7 +6,6 @@ use weft_settings::{Form, Setting, Stranger};
 
 use crate::VERSION;
 use crate::exit::{Exit, print, print_json, say};
-use crate::text::wrapped;
 
 /// List every setting with its value, origin and meaning
 #[derive(clap::Args)]
@@ -74,7 +73,7 @@ impl Row {
             self.variable.map(|_| format!("; the default is {default}")).unwrap_or_default();
         let mut lines = vec![format!("\n{name} = {value}  ({origin}{bad})")];
         let prose = format!("{meaning} Takes {takes}{usual}.");
-        lines.extend(wrapped(&prose, 76).iter().map(|line| format!("    {line}")));
+        lines.extend(textwrap::wrap(&prose, 76).iter().map(|line| format!("    {line}")));
         lines.join("\n")
     }
 }

@@ -4,12 +4,12 @@ mod bench;
 mod commands;
 mod compile;
 mod completions;
+mod enclosing;
 mod exit;
 mod info;
 mod launch;
 mod run;
 mod status;
-mod text;
 mod tree;
 
 use std::ffi::OsString;

@@ -8,6 +8,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
+use crate::enclosing::is_task;
 use crate::exit::{Exit, print};
 use crate::{launch, tree};
 
@@ -42,11 +43,6 @@ fn auditors() -> Result<OsString> {
     Ok(env::join_paths(others.chain([path.clone()]))?)
 }
 
-/// Whether a launcher has started this process.
-pub(crate) fn is_rank() -> bool {
-    ["PMI_RANK", "PMIX_RANK"].iter().any(|name| env::var_os(name).is_some())
-}
-
 pub(crate) fn run(arguments: &[OsString]) -> Result<(), Exit> {
     let Some((first, rest)) = arguments.split_first() else {
         return Err(Exit::usage("no program to run; try `weft run -n 4 ./program`, or --help"));
@@ -57,7 +53,7 @@ pub(crate) fn run(arguments: &[OsString]) -> Result<(), Exit> {
     // SAFETY: no other thread has been started.
     unsafe { env::set_var("LD_AUDIT", auditors()?) };
 
-    if is_rank() && !first.as_bytes().starts_with(b"-") {
+    if is_task() && !first.as_bytes().starts_with(b"-") {
         return Err(Exit::cannot_run(first.as_ref(), &Command::new(first).args(rest).exec()));
     }
     launch::run(arguments)

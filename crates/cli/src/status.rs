@@ -2,7 +2,7 @@
 
 use weft_status::{Job, Survey};
 
-use crate::exit::{Exit, print};
+use crate::exit::{Exit, print, print_json};
 
 /// Show what each rank of a running job waits for, and name any deadlock
 #[derive(clap::Args)]
@@ -17,7 +17,7 @@ pub(crate) struct Arguments {
 pub(crate) fn run(options: Arguments) -> Result<(), Exit> {
     let surveys = Vec::from_iter(choose(options.job.as_deref())?.iter().map(Job::survey));
     if options.json {
-        print(&serde_json::to_string_pretty(&surveys).expect("a survey has only plain data"))?;
+        print_json(&surveys)?;
     } else {
         print(&text(&surveys))?;
     }

@@ -14,8 +14,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use weft_live::{Agreed, Rank};
 
+use crate::enclosing::is_task;
 use crate::exit::{Exit, print, say};
-use crate::run::is_rank;
 
 /// The first argument of a rank that [`Job::run`] has started. The command's own follow it.
 pub(crate) const FOR_PARENT: &str = "--for-parent";
@@ -42,7 +42,7 @@ impl Job {
         mut listen: impl FnMut(E),
     ) -> Result<(), Exit> {
         let has_parent = std::env::args_os().nth(1).is_some_and(|first| first == FOR_PARENT);
-        if !has_parent && !is_rank() {
+        if !has_parent && !is_task() {
             return self.start(listen);
         }
         let rank = Rank::join()?;

@@ -44,6 +44,8 @@ pub(crate) fn run(arguments: Arguments) -> Result<(), Exit> {
     if results.failures.is_empty() {
         return printed.and(Ok(drawn?));
     }
+    let unwritten = [printed.err(), drawn.err().map(Exit::from)];
+    results.failures.extend(unwritten.into_iter().flatten().map(|exit| exit.message));
     let failures = options::distinct(results.failures).join("\nweft bench: ");
     Err(Exit::new(outcome.err().map_or(1, |exit| exit.status), failures))
 }

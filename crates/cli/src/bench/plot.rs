@@ -96,7 +96,7 @@ impl Drawing {
         let method = "Lines are medians, and bands reach the quartiles.".to_owned();
         for (index, line) in results.machine.lines().iter().chain([&method]).enumerate() {
             // A letter is about 7 pixels wide.
-            for line in crate::text::wrapped(line, ((width - 2.0 * MARGIN) / 7.0) as usize) {
+            for line in textwrap::wrap(line, ((width - 2.0 * MARGIN) / 7.0) as usize) {
                 self.text((MARGIN, y), if index == 0 { HEADING } else { QUIET }, &line);
                 y += LINE;
             }

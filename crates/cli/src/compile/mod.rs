@@ -62,7 +62,9 @@ pub(crate) fn run(language: Language, abi: Abi, arguments: &[OsString]) -> Resul
             passed.push(argument.clone());
         }
     }
-    let stops_early = passed.iter().any(|word| COMPILE_ONLY.iter().any(|flag| word == flag));
+    let is_for_linker = |index: usize| index > 0 && passed[index - 1] == "-Xlinker";
+    let stops_early = (passed.iter().enumerate())
+        .any(|(index, word)| COMPILE_ONLY.iter().any(|flag| word == flag) && !is_for_linker(index));
     // The compiler counts a library as an input, so `mpicc -v` would try to link a program.
     let has_input = passed.iter().any(|word| is_input(word.as_bytes()));
 

@@ -91,8 +91,7 @@ impl<'a> Compiler<'a> {
 }
 
 fn user() -> u32 {
-    // SAFETY: it has no arguments, and cannot fail.
-    unsafe { libc::geteuid() }
+    nix::unistd::geteuid().as_raw()
 }
 
 /// The places for a cache, best first.

@@ -51,6 +51,12 @@ fn split(text: &[u8]) -> Result<Vec<(usize, Vec<OsString>)>, usize> {
         }
         let start = *first.get_or_insert(number);
         joined.extend_from_slice(line.trim_ascii_end());
+        // Reading all of a continued line again for each of its parts would take quadratic time.
+        let backslashes = line.trim_ascii_end().iter().rev().take_while(|&&byte| byte == b'\\');
+        if backslashes.count() % 2 == 1 && !line.contains(&b'#') {
+            joined.pop();
+            continue;
+        }
         let Some(words) = shlex::bytes::split(&joined) else {
             joined.pop().filter(|&last| last == b'\\').ok_or(start)?;
             continue;
@@ -81,6 +87,12 @@ mod tests {
             let lines = shown(&text.replace('\n', ending)).unwrap();
             assert_eq!(lines, ["3:a|b c|d#|e f|", "4:h|j#k", "7:l"], "{ending:?}");
         }
+    }
+
+    #[test]
+    fn a_line_may_be_continued_very_often() {
+        let lines = split(("a \\\n".repeat(200_000) + "b\\\\\nc").as_bytes()).unwrap();
+        assert_eq!(Vec::from_iter(lines.iter().map(|line| line.1.len())), [200_001, 1]);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 //!
 //! Its leader is a keeper process that only waits for the launcher to go, and then kills the group.
 //! That reaches a rank behind a wrapper script even when the launcher gets SIGKILL. The keeper
-//! also keeps the group's id from being reused.
+//! also keeps the group's id from being reused, until the group is killed.
 
 use std::io::{self, PipeWriter, Read};
 

@@ -18,6 +18,7 @@ mod lines;
 mod options;
 mod output;
 mod placement;
+mod poll;
 mod signals;
 mod spawn;
 mod supervisor;

@@ -5,11 +5,13 @@ use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::Signal;
 
@@ -17,6 +19,7 @@ use super::job::Member;
 use super::label::Label;
 use super::lines::Lines;
 use super::options::Options;
+use super::poll::readable;
 use super::terminal;
 use crate::exit::Exit;
 
@@ -58,6 +61,13 @@ pub(super) struct Forwarder {
     thread: JoinHandle<Result<(), Exit>>,
     ended: PipeReader,
     stop: PipeWriter,
+    progress: Arc<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    written: AtomicUsize,
+    is_writing: AtomicBool,
 }
 
 impl Output {
@@ -95,16 +105,18 @@ impl Output {
 
     pub(super) fn start(self) -> io::Result<Forwarder> {
         let ((ended, alive), (stopped, stop)) = (io::pipe()?, io::pipe()?);
+        let progress = Arc::<Progress>::default();
+        let shared = Arc::clone(&progress);
         let thread = thread::Builder::new().spawn(move || {
             // The channels close after `alive`, so that a failure to write is known before any
             // rank can die of it.
             let (mut output, _alive) = (self, alive);
-            output.forward(stopped.as_fd())
+            output.forward(stopped.as_fd(), &shared)
         })?;
-        Ok(Forwarder { thread, ended, stop })
+        Ok(Forwarder { thread, ended, stop, progress })
     }
 
-    fn forward(&mut self, stopped: BorrowedFd) -> Result<(), Exit> {
+    fn forward(&mut self, stopped: BorrowedFd, progress: &Progress) -> Result<(), Exit> {
         let (mut buffer, mut due) = (vec![0; 64 << 10], Vec::new());
         // Runs only while waiting for the ranks, so that a slow reader uses up nobody's patience.
         let mut clock = Duration::ZERO;
@@ -141,7 +153,10 @@ impl Output {
                     slot.take_if(|_| len == 0);
                 }
                 sink.lines.take(clock, &mut due);
+                progress.is_writing.store(true, Relaxed);
                 sink.write(&due)?;
+                progress.is_writing.store(false, Relaxed);
+                progress.written.fetch_add(due.len(), Relaxed);
                 due.clear();
             }
             if rang {
@@ -199,6 +214,16 @@ impl Sink {
 }
 
 impl Forwarder {
+    /// The bytes that it has written.
+    pub(super) fn written(&self) -> usize {
+        self.progress.written.load(Relaxed)
+    }
+
+    /// Whether it is in a write, as it nearly always is if the reader is slow.
+    pub(super) fn is_writing(&self) -> bool {
+        self.progress.is_writing.load(Relaxed)
+    }
+
     /// Writes out what the ranks have left, without waiting for channels that are still open.
     pub(super) fn finish(self) -> Result<(), Exit> {
         drop(self.stop);
@@ -210,20 +235,4 @@ impl AsFd for Forwarder {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.ended.as_fd()
     }
-}
-
-/// Waits until some of `files` can be read or `limit` has passed, and says for each if it can.
-pub(super) fn readable<'a>(
-    files: impl Iterator<Item = Option<BorrowedFd<'a>>>,
-    limit: Option<Duration>,
-) -> Vec<bool> {
-    let files: Vec<_> = files.collect();
-    let mut polled: Vec<_> =
-        files.iter().flatten().map(|&fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
-    let timeout = limit.map_or(PollTimeout::NONE, |limit| {
-        limit.as_micros().div_ceil(1000).try_into().unwrap_or(PollTimeout::MAX)
-    });
-    while poll(&mut polled, timeout) == Err(Errno::EINTR) {}
-    let mut events = polled.iter().map(|fd| fd.any() != Some(false));
-    files.iter().map(|file| file.is_some() && events.next() == Some(true)).collect()
 }

@@ -50,7 +50,7 @@ impl Drop for Signals {
 }
 
 /// As under `nohup`. Blocking such a signal would have it delivered after all.
-fn is_ignored(signal: Signal) -> bool {
+pub(super) fn is_ignored(signal: Signal) -> bool {
     let mut action = MaybeUninit::<libc::sigaction>::zeroed();
     // SAFETY: with no new action the call only fills in `action`, for which zeroes are valid too.
     unsafe {

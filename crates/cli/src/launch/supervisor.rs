@@ -15,7 +15,8 @@ use nix::unistd::Pid;
 use super::group::Group;
 use super::job::{Cause, Fault, Job, Member};
 use super::options::Options;
-use super::output::{Forwarder, Output, readable};
+use super::output::{Forwarder, Output};
+use super::poll::readable;
 use super::signals::{ENDING, Signals};
 use super::spawn::Starter;
 use super::terminal;
@@ -24,6 +25,9 @@ use crate::exit::Exit;
 /// When ranks all meet one error, the first to exit should not silence the one that explains it.
 /// Helpers that outlive the ranks, such as a `tee`, get as long to write what they hold.
 const LINGER: Duration = Duration::from_millis(500);
+
+/// More bytes than such helpers hold. For that many, a slow reader uses up none of their time.
+const HELD: usize = 1 << 20;
 
 /// From SIGTERM to SIGKILL, after a failure.
 const GRACE: Duration = Duration::from_secs(2);
@@ -262,7 +266,12 @@ impl Supervisor<'_> {
             Some(forwarder) => readable([Some(forwarder.as_fd())].into_iter(), Some(limit))[0],
             None => true,
         };
-        ends_within(LINGER);
+        let before = self.forwarder.as_ref().map_or(0, Forwarder::written);
+        let is_held_up = |it: &Forwarder| it.is_writing() && it.written() - before < HELD;
+        while !ends_within(LINGER)
+            && self.verdict.is_none()
+            && self.forwarder.as_ref().is_some_and(is_held_up)
+        {}
         self.signal(Signal::SIGKILL);
         if self.hurried && !ends_within(GRACE) {
             self.forwarder = None;

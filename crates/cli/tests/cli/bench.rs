@@ -141,3 +141,8 @@ fn a_size_that_no_machine_has_room_for_is_a_failure() {
     let json = parsed(&fails(&mut bench("-t latency -s 4T --json"), 1, "GiB of host memory"));
     assert!(points(&json).is_empty() && json["failures"].as_array().unwrap().len() == 1, "{json}");
 }
+
+#[test]
+fn tasks_that_cannot_find_each_other_start_no_jobs_of_their_own() {
+    fails(bench("-t latency -s 8").env("SLURM_STEP_NUM_TASKS", "4"), 1, "--mpi=pmi2");
+}

@@ -29,6 +29,7 @@ fn answers_build_systems() {
         ("mpicxx a.cc -show -DA=$b", format!(r#"c++ -I@/include {link} a.cc "-DA=\$b" -lmpi"#)),
         ("mpicc_abi -show", format!("cc -I@/include/mpi_abi {link} -lmpi_abi")),
         ("mpicc -show -c a.c", "cc -I@/include -c a.c".into()),
+        ("mpicc -show a.o -Xlinker -E", format!("cc -I@/include {link} a.o -Xlinker -E -lmpi")),
         ("mpicc -compile_info", "cc -I@/include".into()),
         ("mpicc -showme:compile", "-I@/include".into()),
         ("mpicc --showme:link", format!("{link} -lmpi")),

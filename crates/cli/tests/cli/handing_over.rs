@@ -129,6 +129,7 @@ fn ranks_go_where_the_options_and_the_allocation_say() {
         (SLURM, "-n 6", "--overcommit"),
         (&format!("{SLURM} SLURMD_NODENAME=n1"), "-hosts localhost,m", "<n1,m>"),
         (&format!("{SLURM} SLURM_STEP_NUM_TASKS=5 SLURM_PTY_PORT=1"), "", "--ntasks=5"),
+        (&format!("{SLURM} SLURM_PTY_PORT=1 PMI_RANK=0 PMI_SIZE=1"), "", "--ntasks=5"),
         ("SLURM_JOB_NODELIST=n1 SLURM_TASKS_PER_NODE=2", "", "<n1,n1>"),
         ("PBS_NODEFILE=pbs", "", "<a:2,b:2>"),
         ("PE_HOSTFILE=sge", "", "<a:2,b:1>"),

@@ -99,3 +99,11 @@ fn a_stalled_reader_does_not_defeat_the_time_limit() {
     eventually("the launcher exits", || child.try_wait().unwrap().is_some());
     assert_eq!(child.wait().unwrap().code(), Some(124));
 }
+
+#[test]
+fn a_helper_that_outlives_its_rank_waits_for_a_slow_reader() {
+    // That is more than the pipes on its way hold.
+    let rank = "yes 123456789 | head -c 500000 &";
+    let script = format!(r#""$0" mpiexec -n 1 --timeout 60 bash -c '{rank}' | (sleep 2; wc -c)"#);
+    assert_eq!(succeeds(&mut shell(&script)).trim(), "500000");
+}

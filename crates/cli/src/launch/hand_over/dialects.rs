@@ -194,6 +194,7 @@ impl Translation {
         let layout = &order.layout;
         // Each line is a slot, and ranks take them in order.
         let free = spare(layout).flat_map(|run| std::iter::repeat_n(run.node, run.ranks));
+        let free = free.take(SPAWNED_RANKS);
         let line = |node: usize| {
             let host = &layout.nodes[node];
             let user = host.access.iter().find(|(key, _)| *key == "user");

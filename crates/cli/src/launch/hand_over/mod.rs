@@ -42,7 +42,7 @@ pub(super) struct Order {
 }
 
 pub(super) fn run(mut order: Order) -> Result<(), Exit> {
-    if let Some(file) = env::var_os(MARK).filter(|_| !crate::run::is_rank()) {
+    if let Some(file) = env::var_os(MARK).filter(|_| !crate::enclosing::is_rank()) {
         return Err(Exit::usage(format!(
             "`{}` leads back to Weft; {}",
             file.display(),
@@ -73,6 +73,12 @@ pub(super) fn run(mut order: Order) -> Result<(), Exit> {
 
 /// Whether a variable belongs to an enclosing job, or to something that is done here.
 fn is_stale(name: &OsString) -> bool {
-    let others = ["PMIX_RANK", "PMIX_NAMESPACE", weft_pmi::APPNUM_VARIABLE, TIMEOUT_VARIABLE];
+    let others = [
+        "PMIX_RANK",
+        "PMIX_NAMESPACE",
+        weft_pmi::APPNUM_VARIABLE,
+        weft_pmi::UNIVERSE_VARIABLE,
+        TIMEOUT_VARIABLE,
+    ];
     name.as_bytes().starts_with(b"PMI_") || others.iter().any(|other| name == other)
 }

@@ -12,14 +12,15 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::Pid;
 
 use crate::exit::Exit;
-use crate::launch::output::readable;
-use crate::launch::signals::ENDING;
+use crate::launch::poll::readable;
+use crate::launch::signals::{ENDING, is_ignored};
 use crate::launch::supervisor::{HANDLER_GRACE, timed_out};
 
 /// Runs the launcher, passes signals on to it, and ends as it does.
 pub(super) fn run(mut command: Command, limit: Duration) -> Result<(), Exit> {
-    let others = [Signal::SIGCHLD, Signal::SIGUSR1, Signal::SIGUSR2, Signal::SIGALRM];
-    let caught = SigSet::from_iter(ENDING.into_iter().chain(others));
+    let others = [Signal::SIGUSR1, Signal::SIGUSR2, Signal::SIGALRM];
+    let wanted = ENDING.into_iter().chain(others).filter(|&it| !is_ignored(it));
+    let caught = SigSet::from_iter(wanted.chain([Signal::SIGCHLD]));
     let mask = caught.thread_swap_mask(SigmaskHow::SIG_BLOCK).context("cannot catch signals")?;
     let flags = SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK;
     let signals = SignalFd::with_flags(&caught, flags).context("cannot catch signals")?;

@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 
 use super::list::{self, slot_count};
 use super::{Host, distinct, slurm_name};
+use crate::enclosing;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Manager {
@@ -38,7 +39,8 @@ pub(crate) fn manager() -> Option<Manager> {
 /// Gives none outside an allocation, in one that is only this machine, and in a process that is itself
 /// one of several tasks, which would each take all the nodes.
 pub(crate) fn hosts() -> Result<Vec<Host>, String> {
-    let Some((manager, variable, value)) = find().filter(|_| !crate::run::is_rank()) else {
+    let is_free = !enclosing::is_rank() || enclosing::is_in_slurm_shell();
+    let Some((manager, variable, value)) = find().filter(|_| is_free) else {
         return Ok(Vec::new());
     };
     let hosts = match manager {

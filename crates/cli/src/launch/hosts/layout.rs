@@ -72,6 +72,8 @@ pub(crate) struct Dealer {
     /// The last program's list, and the free slots of this round through it, last first.
     hosts: Vec<Host>,
     free: Vec<Run>,
+    /// If ranks go in turn: the next turn.
+    turn: usize,
 }
 
 impl Dealer {
@@ -82,7 +84,7 @@ impl Dealer {
     /// Places the next program's ranks, after those of the one before if that had the same `hosts`.
     pub(crate) fn deal(&mut self, hosts: &[Host], mut ranks: usize) {
         if self.hosts != hosts {
-            (self.hosts, self.free) = (hosts.into(), Vec::new());
+            (self.hosts, self.free, self.turn) = (hosts.into(), Vec::new(), 0);
             self.enlist();
         }
         while ranks > 0 {
@@ -113,7 +115,7 @@ impl Dealer {
         }
     }
 
-    fn round(&self) -> Vec<Run> {
+    fn round(&mut self) -> Vec<Run> {
         let run = |host: &Host, ranks| Run { node: self.numbers[&host.name], ranks };
         let runs: Vec<Run> = match self.per_node {
             Some(ranks) => distinct(&self.hosts).into_iter().map(|it| run(it, ranks)).collect(),
@@ -122,14 +124,20 @@ impl Dealer {
         if !self.in_turn {
             return runs;
         }
-        // A slot's turn is the number of those before it on its node.
-        let (mut taken, mut slots) = (vec![0; self.numbers.len()], Vec::new());
-        for Run { node, ranks } in runs {
-            slots.extend((0..ranks).map(|slot| (taken[node] + slot, node)));
+        // A slot's turn is the number of those before it on its node. Slots may be far more than
+        // ranks, so this lists those of one turn.
+        let mut taken = vec![0; self.numbers.len()];
+        let with_turns = runs.into_iter().map(|Run { node, ranks }| {
             taken[node] += ranks;
-        }
-        slots.sort_by_key(|&(turn, _)| turn);
-        slots.into_iter().map(|(_, node)| Run { node, ranks: 1 }).collect()
+            (node, taken[node] - ranks..taken[node])
+        });
+        let (turn, mut is_last) = (self.turn, true);
+        let due = Vec::from_iter(with_turns.filter_map(|(node, turns)| {
+            is_last &= turns.end <= turn + 1;
+            turns.contains(&turn).then_some(Run { node, ranks: 1 })
+        }));
+        self.turn = if is_last { 0 } else { turn + 1 };
+        due
     }
 }
 
@@ -146,6 +154,7 @@ mod tests {
             (&[("a,a,b,a", 5)], None, false, "aabaa"),
             (&[("a:9,a,b", 5)], Some(2), false, "aabba"),
             (&[("a,a,a,b:2", 6)], None, true, "ababaa"),
+            (&[("a:4000000,b,c:4000000", 6)], None, true, "abcaca"),
             (&[("a:2,b:2", 1), ("a:2,b:2", 2)], None, false, "aab"),
             (&[("b", 2), ("a:2,b", 3)], None, false, "bbaab"),
         ] {
