@@ -52,9 +52,7 @@ impl Live {
     #[inline(always)]
     fn remove(self) {
         // SAFETY: as for `get`; this thread is the one that frees it.
-        let Some((request, vacancy)) = (unsafe { REQUESTS.take(self.key) }) else { return };
-        drop(request);
-        let mut vacancy = Some(vacancy);
+        let mut vacancy = unsafe { REQUESTS.clear(self.key) };
         // A thread that is exiting has no spare list any more.
         let _ = SPARE.try_with(|spare| {
             let spare = &mut spare.borrow_mut().0;

@@ -3,6 +3,7 @@
 use std::cell::UnsafeCell;
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
+use std::num::NonZeroU64;
 use std::ptr::{NonNull, null_mut};
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 
@@ -25,8 +26,16 @@ struct Slot<T> {
     value: UnsafeCell<MaybeUninit<T>>,
 }
 
-/// The sole right to fill one empty slot.
-pub(crate) struct Vacancy(u32);
+/// The sole right to fill one empty slot. It has a whole word with a spare value, so that an option or a
+/// result of it stays in registers.
+pub(crate) struct Vacancy(NonZeroU64);
+
+impl Vacancy {
+    #[inline(always)]
+    fn of(key: u32) -> Vacancy {
+        Vacancy(const { NonZeroU64::new(1 << 32).unwrap() } | u64::from(key))
+    }
+}
 
 /// Values at addresses that never change. Chunks are made on demand and never freed.
 pub(crate) struct Slots<T> {
@@ -72,7 +81,7 @@ impl<T: Send + Sync> Slots<T> {
             };
             let chunk: Vec<_> = (0..CHUNK).map(slot).collect();
             self.chunks[*made].store(chunk.leak().as_mut_ptr(), Ordering::Release);
-            vacant.extend((*made * CHUNK..).take(CHUNK).map(|index| Vacancy(index as u32)));
+            vacant.extend((*made * CHUNK..).take(CHUNK).map(|index| Vacancy::of(index as u32)));
             *made += 1;
         }
         Ok(vacant.pop_front().expect("a chunk was added"))
@@ -85,7 +94,8 @@ impl<T: Send + Sync> Slots<T> {
 
     /// Stores a value, and returns its key.
     #[inline(always)]
-    pub(crate) fn fill(&self, Vacancy(key): Vacancy, value: T) -> u32 {
+    pub(crate) fn fill(&self, vacancy: Vacancy, value: T) -> u32 {
+        let key = vacancy.0.get() as u32;
         let slot = self.slot(key).expect("a vacancy is in a chunk");
         // SAFETY: the vacancy is the only way to this slot until its stamp is stored.
         unsafe { (*slot.value.get()).write(value) };
@@ -102,16 +112,34 @@ impl<T: Send + Sync> Slots<T> {
         NonNull::new(slot.value.get().cast())
     }
 
+    /// Drops the value that has a key, where it lies.
+    ///
+    /// # Safety
+    /// As for [`Slots::take`].
+    #[inline(always)]
+    pub(crate) unsafe fn clear(&self, key: u32) -> Option<Vacancy> {
+        let (value, vacancy) = self.vacate(key)?;
+        // SAFETY: the slot was live, so it has a value, and the caller is alone with it.
+        unsafe { value.drop_in_place() };
+        Some(vacancy)
+    }
+
+    #[inline(always)]
+    fn vacate(&self, key: u32) -> Option<(NonNull<T>, Vacancy)> {
+        let value = self.get(key)?;
+        self.slot(key)?.stamp.store(0, Ordering::Relaxed);
+        Some((value, Vacancy::of((key + (1 << INDEX_BITS)) & KEY_MASK)))
+    }
+
     /// Removes the value that has a key.
     ///
     /// # Safety
     /// Nothing else may be using or taking that value.
     #[inline(always)]
     pub(crate) unsafe fn take(&self, key: u32) -> Option<(T, Vacancy)> {
-        let value = self.get(key)?;
-        self.slot(key)?.stamp.store(0, Ordering::Relaxed);
+        let (value, vacancy) = self.vacate(key)?;
         // SAFETY: the slot was live, so it has a value, and the caller is alone with it.
-        Some((unsafe { value.read() }, Vacancy((key + (1 << INDEX_BITS)) & KEY_MASK)))
+        Some((unsafe { value.read() }, vacancy))
     }
 }
 

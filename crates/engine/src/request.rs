@@ -83,43 +83,41 @@ thread_local! {
 const MAX_SPARE: usize = 4096;
 
 /// An operation that is under way or complete. Dropping it lets the operation run on.
+///
+/// It is one word, so that it travels in a register.
 pub struct Request {
-    /// `None` if it succeeded at once.
+    /// `None` if it succeeded at once, with nothing to report.
     cell: Option<Arc<Cell>>,
-    status: Status,
 }
 
 /// The engine's end of a [`Request`].
 pub(crate) struct Completer(Arc<Cell>);
 
 impl Request {
-    /// An operation that has succeeded already.
+    /// An operation that has succeeded already, and received nothing.
     #[inline]
-    pub fn finished(status: Status) -> Request {
-        Request { cell: None, status }
+    pub fn finished() -> Request {
+        Request { cell: None }
     }
 
-    #[inline]
-    pub(crate) fn pending() -> (Request, Completer) {
-        let cell =
-            SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten().unwrap_or_default();
-        (Request { cell: Some(Arc::clone(&cell)), status: Status::default() }, Completer(cell))
-    }
-
-    #[inline]
-    pub(crate) fn ended(outcome: Outcome) -> Request {
-        if outcome.error.is_none() {
-            return Request::finished(outcome.status);
-        }
-        let (request, completer) = Request::pending();
-        completer.complete(outcome);
-        request
-    }
-
-    /// Its status, if it succeeded at once.
     #[inline(always)]
-    pub(crate) fn immediate_status(&self) -> Option<Status> {
-        self.cell.is_none().then_some(self.status)
+    pub(crate) fn pending() -> (Request, Completer) {
+        let cell = Cell::fresh();
+        (Request { cell: Some(Arc::clone(&cell)) }, Completer(cell))
+    }
+
+    #[inline(always)]
+    pub(crate) fn ended(outcome: Outcome) -> Request {
+        let cell = Cell::fresh();
+        // SAFETY: nobody else has the cell.
+        unsafe { cell.complete(outcome) };
+        Request { cell: Some(cell) }
+    }
+
+    /// Whether it is such an operation as [`Request::finished`] gives.
+    #[inline(always)]
+    pub(crate) fn was_immediate(&self) -> bool {
+        self.cell.is_none()
     }
 
     /// Whether the operation has ended. Asking makes no progress.
@@ -133,13 +131,14 @@ impl Request {
     }
 
     /// How the operation ended, if it has.
-    #[inline]
+    #[inline(always)]
     pub fn outcome(&self) -> Option<Outcome> {
-        match &self.cell {
-            None => Some(Outcome { status: self.status, error: None }),
-            // SAFETY: once it is complete, nobody writes the outcome.
-            Some(cell) => self.is_complete().then(|| unsafe { (*cell.outcome.get()).clone() }),
-        }
+        let Some(cell) = &self.cell else { return Some(Outcome::default()) };
+        // SAFETY: once it is complete, nobody writes the outcome.
+        let Outcome { status, error } =
+            self.is_complete().then(|| unsafe { &*cell.outcome.get() })?;
+        let Status { source, tag, len, cancelled } = *status;
+        Some(Outcome { status: Status { source, tag, len, cancelled }, error: error.clone() })
     }
 
     pub(crate) fn whereabouts(&self) -> Whereabouts {
@@ -168,7 +167,7 @@ impl Request {
 
     /// A second handle to the same operation.
     pub(crate) fn share(&self) -> Request {
-        Request { cell: self.cell.clone(), status: self.status }
+        Request { cell: self.cell.clone() }
     }
 }
 
@@ -182,6 +181,25 @@ impl Drop for Request {
 }
 
 impl Cell {
+    #[inline]
+    fn fresh() -> Arc<Cell> {
+        SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten().unwrap_or_default()
+    }
+
+    /// # Safety
+    /// Nothing else completes it, before or after.
+    #[inline(always)]
+    unsafe fn complete(&self, Outcome { status, error }: Outcome) {
+        let Status { source, tag, len, cancelled } = status;
+        // SAFETY: nobody reads before the store below. A fresh cell has no error to drop.
+        unsafe {
+            self.outcome
+                .get()
+                .write(Outcome { status: Status { source, tag, len, cancelled }, error })
+        };
+        self.complete.store(true, Release);
+    }
+
     /// Keeps the cell for another request, unless it has another owner.
     #[inline(never)]
     fn retire(self: Arc<Cell>) {
@@ -206,10 +224,9 @@ impl Cell {
 }
 
 impl Completer {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn complete(self, outcome: Outcome) {
-        // SAFETY: there is one completer, which this consumes, and nobody reads before the store below.
-        unsafe { *self.0.outcome.get() = outcome };
-        self.0.complete.store(true, Release);
+        // SAFETY: there is one completer, which this consumes.
+        unsafe { self.0.complete(outcome) }
     }
 }

@@ -50,7 +50,7 @@ unsafe fn stream_lines(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: each word lies within a line of the caller's. The fence orders these stores like others.
     unsafe {
         for line in (0..len).step_by(LINE) {
-            for at in [0, 16, 32, 48].map(|word| line + word) {
+            for at in [line, line + 16, line + 32, line + 48] {
                 _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
             }
         }

@@ -154,15 +154,18 @@ impl<T: Borrow<Datatype>> Data<T> {
     /// The buffer as the engine takes it. Its memory is classified anew each time.
     #[inline(always)]
     pub(crate) fn buffer(&self) -> Result<Buffer> {
-        if !self.datatype.borrow().is_dense()
-            || self.address.is_section()
-            || precautions::are_needed()
-        {
-            return self.general_buffer();
-        }
-        // SAFETY: whoever made the address vouched for all that a call describes relative to it.
-        unsafe { Buffer::block(self.address.base as *const u8, self.len()) }
-            .map_err(|error| Error::from(error).about(self.address.name))
+        let is_plain = self.datatype.borrow().is_dense()
+            && !self.address.is_section()
+            && !precautions::are_needed();
+        // With a result of its own for each way, the plain one's never passes through memory.
+        let buffer = if is_plain {
+            // SAFETY: whoever made the address vouched for all that a call describes relative to it.
+            unsafe { Buffer::block(self.address.base as *const u8, self.len()) }
+                .map_err(|error| Error::from(error).about(self.address.name))?
+        } else {
+            self.general_buffer()?
+        };
+        Ok(buffer)
     }
 
     #[inline(never)]

@@ -12,7 +12,7 @@ pub use chosen::{are_fixed, choose, get, peek, value};
 pub use setting::{BadValue, Form, Setting};
 pub use size::Size;
 pub use strangers::{Stranger, strangers};
-pub use table::{Checking, ExportPolicy, GpuDirect, Settings, TABLE, TOOLS};
+pub use table::{Checking, ExportPolicy, Settings, Switch, TABLE, TOOLS};
 
 /// The library's settings, then those of the tools.
 pub fn all() -> impl Iterator<Item = &'static Setting> {

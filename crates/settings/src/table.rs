@@ -25,14 +25,14 @@ pub enum Checking {
     Fatal,
 }
 
-/// Whether the network adapter is asked to reach GPU memory.
+/// A choice that can be left to Weft.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GpuDirect {
-    /// It is not.
+pub enum Switch {
+    /// Never.
     Off,
-    /// It is.
+    /// Always.
     On,
-    /// It is if the program has loaded the CUDA driver.
+    /// As the setting's description says.
     Auto,
 }
 
@@ -56,7 +56,7 @@ choices! {
     bool: "off" => false, "on" => true;
     ExportPolicy: "all" => ExportPolicy::All, "staging" => ExportPolicy::Staging;
     Checking: "off" => Checking::Off, "on" => Checking::On, "fatal" => Checking::Fatal;
-    GpuDirect: "off" => GpuDirect::Off, "on" => GpuDirect::On, "auto" => GpuDirect::Auto;
+    Switch: "off" => Switch::Off, "on" => Switch::On, "auto" => Switch::Auto;
 }
 
 impl Value for Duration {
@@ -118,7 +118,7 @@ settings! {
         "The most GPU memory that Weft takes in each context, for staging and scratch space. It is rounded down to a multiple of 2 MiB. With 0, host memory serves instead.";
     gpu_sync: bool = "WEFT_GPU_SYNC", "off",
         "On makes every call wait for the work on CUDA's default stream before it touches a GPU or pinned buffer.";
-    network_gpu: GpuDirect = "WEFT_NETWORK_GPU", "auto",
+    network_gpu: Switch = "WEFT_NETWORK_GPU", "auto",
         "On asks libfabric for an adapter that reaches GPU memory, for which libfabric initialises CUDA. Auto does so if the program has loaded the CUDA driver before MPI starts.";
     network_ports: bool = "WEFT_NETWORK_PORTS", "off",
         "On lets jobs on other nodes connect to the ports of a job that Weft's mpiexec runs on one node. Every other job's ports allow that anyway.";
@@ -128,6 +128,8 @@ settings! {
         "Cuts the job into runs of so many ranks, which reach each other through the network even on one machine. With 1 every message takes the network. With 0 only the real nodes count.";
     report: bool = "WEFT_REPORT", "off",
         "On has each rank print, in MPI_Finalize, the routes that its messages took.";
+    shared_cache: Switch = "WEFT_SHARED_CACHE", "auto",
+        "On takes the cores of a node's ranks to share a cache, so that long host messages go faster in two copies than in one. Auto measures that on AMD processors, and is off on others.";
     single_copy: bool = "WEFT_SINGLE_COPY", "on",
         "Off sends large host messages through shared memory, and never reads or writes another process.";
 }

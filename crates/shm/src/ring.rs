@@ -183,6 +183,16 @@ impl<'a, const CELLS: usize, const BYTES: usize> Producer<'a, CELLS, BYTES> {
         }
     }
 
+    /// How long it takes to fetch a line from the consumer's cache, if that has read a frame lately.
+    #[cfg(not(loom))]
+    pub fn time_a_line(&mut self) -> Option<std::time::Duration> {
+        let now = std::time::Instant::now;
+        let (frames, before, start) = (self.consumed.frames, now(), now());
+        self.refresh();
+        let with_clock = start.elapsed();
+        (self.consumed.frames != frames).then(|| with_clock.saturating_sub(start - before))
+    }
+
     /// Whether the consumer holds more than `limit` bytes. The answer may be a ring's worth behind.
     #[inline]
     pub fn consumer_holds_over(&mut self, limit: u64) -> bool {

@@ -1,6 +1,6 @@
 //! `weft bench` on a GPU. It checks what it receives, and fails if that is wrong.
 
-use super::machines::{FOUR_APART, GPU_OFF, TWO_GPUS};
+use super::machines::{CACHES_APART, FOUR_APART, GPU_OFF, TWO_GPUS};
 use crate::case::{Case, Driver};
 
 fn bench(name: &str, options: &str) -> Case {
@@ -35,7 +35,10 @@ pub(super) fn cases() -> Vec<Case> {
             .prints("GPU: none, since WEFT_GPU is off"),
         // The route report counts a reduction's slices.
         bench("report/device", "-m device -t allreduce -s 1M").timed("mapped"),
-        bench("report/host", "-m host -t allreduce -s 1M").on(Driver::None).timed("single-copy"),
+        bench("report/host", "-m host -t allreduce -s 1M")
+            .on(Driver::None)
+            .with(CACHES_APART)
+            .timed("single-copy"),
         // What can be measured still is.
         bench("full-gpu", "-m device,host -t latency -s 16M")
             .with(&[("STANDIN_MEMORY_MIB", "16")])

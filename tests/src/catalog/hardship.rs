@@ -49,7 +49,7 @@ fn endings() -> Vec<Case> {
 }
 
 fn sweep(words: &str) -> Case {
-    let case = scenario(0, &format!("sweep {words}"));
+    let case = scenario(0, &format!("sweep {words}")).with(CACHES_APART);
     case.on(if words.starts_with("driver") { Driver::Standin } else { Driver::None }).within(300)
 }
 
@@ -76,8 +76,11 @@ pub(super) fn whole_sweeps() -> Vec<Case> {
 }
 
 fn containers() -> Vec<Case> {
-    let confined =
-        |name, wrapper| Case::new(format!("confined/{name}"), 4, "faults none gpu").inside(wrapper);
+    let confined = |name, wrapper| {
+        Case::new(format!("confined/{name}"), 4, "faults none gpu")
+            .inside(wrapper)
+            .with(CACHES_APART)
+    };
     let on_host = |name, ranks, wrapper| {
         Case::new(format!("confined/{name}"), ranks, "faults none").on(Driver::None).inside(wrapper)
     };
@@ -127,7 +130,7 @@ fn bounds() -> Vec<Case> {
 pub(super) fn giants() -> Vec<Case> {
     let case = |name| Case::new(format!("giant-host/{name}"), 2, "bounds past-4-gib");
     let cases = [
-        case("single-copy"),
+        case("single-copy").with(CACHES_APART),
         case("staged").with(NO_SINGLE_COPY),
         case("network").across_nodes("1"),
     ];

@@ -13,6 +13,8 @@ pub(super) const HIDDEN_APART: Settings =
     &[("STANDIN_GPUS", "4"), ("STANDIN_HIDDEN_PEERS", "1"), ("STANDIN_PEER_ACCESS", "0")];
 
 pub(super) const GPU_OFF: Settings = &[("WEFT_GPU", "off")];
+pub(super) const ONE_CACHE: Settings = &[("WEFT_SHARED_CACHE", "on")];
+pub(super) const CACHES_APART: Settings = &[("WEFT_SHARED_CACHE", "off")];
 pub(super) const NO_SINGLE_COPY: Settings = &[("WEFT_SINGLE_COPY", "off")];
 pub(super) const NO_KERNELS: Settings = &[("WEFT_GPU_KERNELS", "off")];
 pub(super) const EXPORT_STAGING: Settings = &[("WEFT_GPU_EXPORT", "staging")];

@@ -35,6 +35,8 @@ pub(super) fn cases() -> Vec<Case> {
         rounds.take("host/7-ranks", 7, 1, "host").on(Driver::None),
         rounds.take("host/gpu-off", 2, 1, "host").with(GPU_OFF),
         rounds.take("host/no-single-copy", 2, 3, "host").with(NO_SINGLE_COPY).on(Driver::None),
+        rounds.take("host/one-cache", 2, 3, "host").with(ONE_CACHE).on(Driver::None),
+        rounds.take("host/caches-apart", 2, 3, "host").with(CACHES_APART).on(Driver::None),
         rounds.take("no-launcher", 0, 1, ""),
         rounds.take("late-context", 2, 1, "late"),
         rounds.take("no-idle-test", 2, 1, "late").with(NO_IDLE_TEST),

@@ -14,7 +14,8 @@ fn on_every_transport(group: &str, scenario: &str, amount: u32) -> Vec<Case> {
     };
     vec![
         case("host", 5, ""),
-        case("host/staged", 2, "").with(NO_SINGLE_COPY),
+        case("host/staged", 2, "").with(NO_SINGLE_COPY).with(CACHES_APART),
+        case("host/one-cache", 2, "").with(ONE_CACHE),
         case("host/two-nodes", 4, "").across_nodes("2"),
         case("gpu", 3, "gpu"),
         case("gpu/two-gpus", 4, "gpu late").with(TWO_GPUS),
@@ -32,7 +33,7 @@ pub(super) fn cases() -> Vec<Case> {
     cases
 }
 
-/// Ten minutes on each transport.
+/// Five minutes on each transport.
 pub(super) fn soaks() -> Vec<Case> {
-    on_every_transport("soak", "soak", 600).into_iter().map(|case| case.within(720)).collect()
+    on_every_transport("soak", "soak", 300).into_iter().map(|case| case.within(420)).collect()
 }

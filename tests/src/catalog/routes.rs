@@ -19,7 +19,10 @@ pub(super) fn cases() -> Vec<Case> {
     let device = |machine, expected| route(machine, "device device", LARGE, expected);
     let mut cases = vec![
         route("one-gpu", "host host", EAGER_LIMIT, "eager"),
-        route("one-gpu", "host host", LARGE, "single-copy"),
+        route("one-gpu", "host host", LARGE, "single-copy").with(CACHES_APART),
+        route("one-cache", "host host", 64 << 10, "host-staged")
+            .with(ONE_CACHE)
+            .never_prints("slower"),
         route("no-single-copy", "host host", LARGE, "host-staged").with(NO_SINGLE_COPY).prints(
             "rank 1 took a slower way: single-copy access to another rank is off or denied",
         ),

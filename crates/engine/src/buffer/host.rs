@@ -1,7 +1,7 @@
 //! Copies between buffers that are known to be host memory.
 
 use weft_gpu::Operand;
-use weft_layout::{copy_run, stream, streaming_pays};
+use weft_layout::{copy_run, stream};
 
 use super::Buffer;
 use crate::task::pieces;
@@ -31,13 +31,17 @@ impl Buffer {
 
     /// Packs a whole host buffer into memory that another process will read.
     #[inline(always)]
-    pub(crate) fn pack_for_peer(&self, out: &mut [u8]) {
-        const STREAM_OVER: usize = 8 << 10;
-        if out.len() > STREAM_OVER && streaming_pays() {
+    pub(crate) fn pack_for_peer(&self, out: &mut [u8], streams: bool) {
+        if streams {
             // SAFETY: `out` is host memory that only this call uses.
             return self.stream_to(&unsafe { Buffer::host(out.as_mut_ptr(), out.len()) });
         }
         self.pack(out);
+    }
+
+    /// Copies a host buffer to a block, past the caches or not.
+    pub(crate) fn give_to(&self, to: &Buffer, streams: bool) {
+        if streams { self.stream_to(to) } else { self.copy_to(to) }
     }
 
     /// Unpacks `bytes` into the first bytes of a host buffer.

@@ -198,6 +198,12 @@ impl Buffer {
         self.address().filter(|_| self.is_host()).map(|address| address as *mut u8)
     }
 
+    /// The same, if that and the length are all that there is to the buffer.
+    #[inline(always)]
+    pub(crate) fn as_bare_block(&self) -> Option<*const u8> {
+        self.detail.is_none().then_some(self.start as *const u8)
+    }
+
     /// The first byte's address, in whatever memory, if the buffer is contiguous.
     #[inline]
     pub(crate) fn address(&self) -> Option<usize> {

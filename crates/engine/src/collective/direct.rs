@@ -168,11 +168,13 @@ impl Run {
         Some(Operands { input: place(self.input())?, output })
     }
 
-    /// Slices that travel with their envelopes go faster as messages.
+    /// Slices that travel with their envelopes go faster as messages, and so do all within one cache.
     fn describe_on_host(&self) -> Option<Operands<usize>> {
+        let mut others = (0..self.team.size()).filter(|&rank| rank != self.team.rank());
         let is_worth_it = self.core.settings.single_copy
             && self.input().len() / self.team.size() > EAGER_LIMIT
-            && matches!(self.call.reduction, Some(Reduction::Builtin(..)));
+            && matches!(self.call.reduction, Some(Reduction::Builtin(..)))
+            && !others.all(|rank| self.core.node.shares_cache_with(self.team.peer(rank)));
         is_worth_it.then(|| self.describe(|buffer| Some(buffer.as_host_block()? as usize)))?
     }
 

@@ -120,8 +120,7 @@ impl Steps<'_> {
         }
         let least = self.least(step);
         match self.start(step) {
-            Ok(request) if request.immediate_status().is_some_and(|status| status.len >= least) => {
-            }
+            Ok(request) if request.was_immediate() => {}
             Ok(request) => running.push((request, least)),
             Err(error) if result.is_ok() => *result = Err(error),
             Err(_) => {}

@@ -259,7 +259,7 @@ impl Engine {
     #[inline(always)]
     pub fn send(&self, buffer: Buffer, to: Peer, envelope: Envelope, mode: Mode) -> Request {
         if mode == Mode::Standard && self.send_on_the_spot(&buffer, to, envelope) {
-            return Request::finished(Status::default());
+            return Request::finished();
         }
         self.start_send(buffer, to, envelope, mode)
     }
@@ -275,8 +275,28 @@ impl Engine {
     }
 
     /// Starts a receive.
-    #[inline]
+    #[inline(always)]
     pub fn receive(&self, buffer: Buffer, pattern: Pattern) -> Request {
+        match buffer.as_bare_block() {
+            Some(start) if !weft_gpu::in_callback() => {
+                self.receive_block(start, buffer.len(), &pattern)
+            }
+            _ => self.start_receive(buffer, pattern),
+        }
+    }
+
+    /// The usual receive, whose buffer need not pass through memory.
+    #[inline(never)]
+    fn receive_block(&self, start: *const u8, len: usize, pattern: &Pattern) -> Request {
+        let core = self.enter();
+        // SAFETY: this is the caller's buffer again.
+        let request = core.post_receive(unsafe { Buffer::host(start, len) }, *pattern);
+        core.launch_and_leave();
+        request
+    }
+
+    #[inline(never)]
+    fn start_receive(&self, buffer: Buffer, pattern: Pattern) -> Request {
         self.post(buffer, move |core, buffer| core.receive(buffer, pattern))
     }
 

@@ -126,7 +126,7 @@ impl<'a> Backoff<'a> {
         let is_wary =
             || wariness.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
         let is_needed = round.is_carrying && self.drives;
-        if (waited >= self.sleep_after && !is_needed) || (self.yielding && is_wary()) {
+        if !is_needed && (waited >= self.sleep_after || (self.yielding && is_wary())) {
             self.sleep = Some((self.engine.bell.arm(), SHORT_SLEEP));
         } else if self.yielding {
             self.engine.yield_core();
@@ -220,9 +220,8 @@ impl Engine {
     /// Makes progress until `request` is complete.
     #[inline(always)]
     pub fn wait(&self, request: Request) -> Outcome {
-        if let Some(status) = request.immediate_status().filter(|_| !self.needs_gate.load(Relaxed))
-        {
-            return Outcome { status, error: None };
+        if request.was_immediate() && !self.needs_gate.load(Relaxed) {
+            return Outcome::default();
         }
         self.wait_for(request)
     }

@@ -5,8 +5,6 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use weft_layout::streaming_pays;
-
 use super::EAGER_LIMIT;
 use super::wire::Source;
 use crate::arena::Lease;
@@ -22,10 +20,13 @@ const LONGEST: usize = 256 << 10;
 /// Before the payload, in cache lines of its own, lies the count of its bytes that are there.
 const HEADER: usize = 256;
 /// The count moves in steps of this many bytes.
-const STEP: usize = 8 << 10;
+const STEP: usize = 16 << 10;
 
 /// Room for one message.
-pub(super) struct Deposit<'a>(Lease<'a>);
+pub(super) struct Deposit<'a> {
+    lease: Lease<'a>,
+    streams: bool,
+}
 
 /// The count and the payload of a deposit at `start`.
 ///
@@ -40,23 +41,19 @@ impl Deposit<'_> {
     /// `buffer` is the one that the room was taken for.
     pub(super) fn fill(&self, buffer: &Buffer) {
         // SAFETY: the lease has room for that buffer.
-        let (count, payload) = unsafe { parts(self.0.address(), buffer.len()) };
-        let streams = streaming_pays();
+        let (count, payload) = unsafe { parts(self.lease.address(), buffer.len()) };
         // Streamed stores are fenced at each step, which takes a trip to memory.
-        for part in pieces(buffer.len(), if streams { 4 * STEP } else { STEP }) {
+        for part in pieces(buffer.len(), if self.streams { 2 * STEP } else { STEP }) {
             let (from, to) = (buffer.window(part.clone()), payload.window(part.clone()));
-            if streams {
-                from.stream_to(&to)
-            } else {
-                from.copy_to(&to)
-            }
+            from.give_to(&to, self.streams);
             count.store(part.end, Release);
         }
     }
 }
 
 impl Core {
-    /// Takes room for `buffer` and makes that its `source`, if `to` would have to ask for each part.
+    /// Takes room for `buffer` and makes that its `source`, if `to` would have to ask for each part,
+    /// or would be slower to read it in place.
     pub(super) fn room_to_deposit(
         &self,
         buffer: &Buffer,
@@ -65,12 +62,15 @@ impl Core {
     ) -> Option<Deposit<'_>> {
         let is_near = to != self.node.rank && self.node.link(to).as_far().is_none();
         let is_suited = buffer.is_host() && (EAGER_LIMIT + 1..=LONGEST).contains(&buffer.len());
-        (is_near && is_suited && matches!(source, Source::Elsewhere)).then_some(())?;
+        (is_near && is_suited).then_some(())?;
+        let by_choice = matches!(source, Source::HostBlock(_)) && self.node.shares_cache_with(to);
+        (by_choice || matches!(source, Source::Elsewhere)).then_some(())?;
         let lease = self.deposits.lease(HEADER + buffer.len())?;
         // SAFETY: the lease was taken just now. The offer's frame releases this store.
         unsafe { parts(lease.address(), 0) }.0.store(0, Relaxed);
-        *source = Source::Deposited(lease.address() - self.node.segment.staging().start);
-        Some(Deposit(lease))
+        let offset = lease.address() - self.node.segment.staging().start;
+        *source = Source::Deposited { offset, by_choice };
+        Some(Deposit { lease, streams: self.node.link(to).streams() })
     }
 
     /// Fills `target` from the deposit at `offset` in `peer`'s staging memory.

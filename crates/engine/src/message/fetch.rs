@@ -75,7 +75,7 @@ impl Core {
                 (Route::GpuStaged, ..) => {
                     (Counter::GpuStaged, self.staged(peer, offer, target, gpu.as_ref()).await)
                 }
-                (_, &Source::Deposited(offset), _) => {
+                (_, &Source::Deposited { offset, .. }, _) => {
                     (Counter::HostStaged, self.collect(peer, offset, target).await)
                 }
                 _ => (Counter::HostStaged, self.staged(peer, offer, target, None).await),
@@ -103,8 +103,10 @@ impl Core {
         let mut facts = Facts {
             len: target.len(),
             source: match offer.source {
-                Source::HostBlock(_) => Memory::HostBlock,
-                Source::Deposited(_) => Memory::Host,
+                Source::HostBlock(_) | Source::Deposited { by_choice: true, .. } => {
+                    Memory::HostBlock
+                }
+                Source::Deposited { .. } => Memory::Host,
                 // A short one may be on a GPU too.
                 Source::Elsewhere if target.len() > EAGER_LIMIT => Memory::Host,
                 _ => Memory::Other,
@@ -116,12 +118,13 @@ impl Core {
             },
             single_copy_works: self.settings.single_copy
                 && self.node.link(peer).process.get().is_some(),
-            streams: false,
+            two_copies_pay: false,
             reachable: false,
             time_sliced: false,
         };
         if (facts.source, facts.target) == (Memory::HostBlock, Memory::HostBlock) {
-            facts.streams = self.should_stream(peer, target.len()).await;
+            facts.two_copies_pay = matches!(offer.source, Source::Deposited { .. })
+                || self.do_two_copies_pay(peer, target.len()).await;
         }
         let (Source::Gpu { device, has_kernels, exported }, Some(gpu)) = (&offer.source, gpu)
         else {
@@ -139,15 +142,15 @@ impl Core {
         facts
     }
 
-    /// Streaming takes the sender's core, so the sender must have nothing better to do.
-    async fn should_stream(&self, peer: Peer, len: usize) -> bool {
-        if len < STREAM_BOTH_WAYS_FROM || !streaming_pays() {
-            return false;
-        }
-        self.tasks.next_round().await;
+    /// Two copies take the sender's core, so the sender must have nothing better to do.
+    async fn do_two_copies_pay(&self, peer: Peer, len: usize) -> bool {
         let link = self.node.link(peer);
-        (len >= STREAM_FROM || link.offers.get() > 0)
-            && self.tasks.within(STREAM_PATIENCE, || link.segment().porter().is_attended()).await
+        let pays = self.node.shares_cache_with(peer)
+            || (len >= STREAM_BOTH_WAYS_FROM && streaming_pays() && {
+                self.tasks.next_round().await;
+                len >= STREAM_FROM || link.offers.get() > 0
+            });
+        pays && self.tasks.within(STREAM_PATIENCE, || link.segment().porter().is_attended()).await
     }
 
     async fn have_delivered(
@@ -202,8 +205,10 @@ impl Core {
         part: Range<usize>,
         gpu: Option<&Rc<Gpu>>,
     ) -> Result<(), Failure> {
-        let streams =
-            to.len() >= STREAM_BOTH_WAYS_FROM && to.as_host_block().is_some() && streaming_pays();
+        let streams = to.len() >= STREAM_BOTH_WAYS_FROM
+            && to.as_host_block().is_some()
+            && streaming_pays()
+            && (to.len() >= STREAM_FROM || !self.node.link(peer).is_close());
         let to = to.window(part.clone());
         let (place, release) = self.have_staged(peer, offer, part, gpu.is_some()).await?;
         let copied = match (place, gpu) {

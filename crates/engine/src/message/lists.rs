@@ -70,7 +70,7 @@ impl<T, const N: usize> Lists<T, N> {
     }
 
     /// Appends to the queue of each key, and gives the item's index.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, keys: [Envelope; N], item: T) -> usize {
         if self.items.len() == self.buckets[0].len() {
             self.grow();
@@ -110,7 +110,7 @@ impl<T, const N: usize> Lists<T, N> {
     }
 
     /// Gives the item with its key in the first family.
-    #[inline]
+    #[inline(always)]
     pub(super) fn remove(&mut self, index: usize) -> (Envelope, T) {
         let (item, links) = self.items.remove(index);
         for (family, &Link { key, previous, next }) in links.iter().enumerate() {

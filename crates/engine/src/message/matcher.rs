@@ -54,7 +54,7 @@ impl<Receive, Message> Default for Matcher<Receive, Message> {
 
 impl<Receive, Message> Matcher<Receive, Message> {
     /// Adds a receive that matches no unexpected message, and gives a ticket to withdraw it by.
-    #[inline]
+    #[inline(always)]
     pub(super) fn post(&mut self, pattern: Pattern, receive: Receive) -> u64 {
         self.posts += 1;
         self.wildcards += usize::from(is_wild(key(pattern)));
@@ -82,7 +82,7 @@ impl<Receive, Message> Matcher<Receive, Message> {
         Some(self.remove_receive(index))
     }
 
-    #[inline]
+    #[inline(always)]
     fn remove_receive(&mut self, index: usize) -> Receive {
         let (key, (_, receive)) = self.posted.remove(index);
         self.wildcards -= usize::from(is_wild(key));
@@ -90,7 +90,7 @@ impl<Receive, Message> Matcher<Receive, Message> {
     }
 
     /// Takes the oldest receive that accepts `envelope`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_receive(&mut self, envelope: Envelope) -> Option<Receive> {
         Some(self.remove_receive(self.find_receive(envelope)?))
     }
@@ -101,7 +101,7 @@ impl<Receive, Message> Matcher<Receive, Message> {
         !self.posted.is_empty() && self.find_receive(envelope).is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     fn find_receive(&self, envelope: Envelope) -> Option<usize> {
         let first =
             |source, tag| self.posted.find(0, Envelope { source, tag, ..envelope }, |_, _| true);

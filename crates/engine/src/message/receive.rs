@@ -69,7 +69,7 @@ impl Message {
 }
 
 /// The outcome of receiving a message of `sent` bytes into `room` bytes.
-#[inline]
+#[inline(always)]
 fn outcome(
     Envelope { source, tag, .. }: Envelope,
     sent: usize,
@@ -99,7 +99,7 @@ impl Receiving {
         self.laborious.get() > 0
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_posted(
         &self,
         take: impl FnOnce(&mut Matcher<Posted, Message>) -> Option<Posted>,
@@ -117,8 +117,14 @@ impl Core {
             // A failure comes up again with the message, which the receive must take all the same.
             let _ = buffer.locate().and_then(|()| self.prepare_for(&buffer));
         }
+        self.post_receive(buffer, pattern)
+    }
+
+    /// The same into a buffer that has been located.
+    #[inline(always)]
+    pub(crate) fn post_receive(&'static self, buffer: Buffer, pattern: Pattern) -> Request {
         if let Some(message) = self.take(pattern) {
-            return self.receive_message(buffer, message);
+            return self.receive_message(buffer.clone(), message);
         }
         let (request, completer) = Request::pending();
         self.receiving.laborious.update(|count| count + usize::from(!buffer.is_short_on_host()));
@@ -169,7 +175,7 @@ impl Core {
         self.receiving.matcher.borrow_mut().peek(pattern).map(Message::status)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take(&self, pattern: Pattern) -> Option<Message> {
         let message = self.receiving.matcher.borrow_mut().take_message(pattern)?;
         self.node.hold_payload(message.peer, -message.credit());
@@ -187,7 +193,7 @@ impl Core {
         request
     }
 
-    #[inline]
+    #[inline(always)]
     fn unpack(&self, buffer: &Buffer, envelope: Envelope, payload: &[u8]) -> Outcome {
         let stopwatch = self.report.stopwatch();
         buffer.unpack(&payload[..payload.len().min(buffer.len())]);

@@ -42,8 +42,8 @@ pub(super) struct Facts {
     pub source: Memory,
     pub target: Memory,
     pub single_copy_works: bool,
-    /// Two copies past the caches would be faster than that one.
-    pub streams: bool,
+    /// Two copies, within one cache or past all of them, would be faster than that one.
+    pub two_copies_pay: bool,
     /// The two ends are on one GPU, or on GPUs with peer access.
     pub reachable: bool,
     /// They are on one GPU, where each change of process costs a context switch.
@@ -59,7 +59,7 @@ pub(super) fn choose(facts: Facts, closed: &[Route]) -> (Route, Option<&'static 
     use Memory::{Gpu, Host, HostBlock};
     let open = |route| !closed.contains(&route);
     match (facts.source, facts.target) {
-        (HostBlock, HostBlock) if facts.streams => (Route::HostStaged, None),
+        (HostBlock, HostBlock) if facts.two_copies_pay => (Route::HostStaged, None),
         (HostBlock, HostBlock) if facts.single_copy_works && open(Route::SingleCopy) => {
             (Route::SingleCopy, None)
         }
@@ -113,7 +113,7 @@ mod tests {
             source,
             target,
             single_copy_works: true,
-            streams: false,
+            two_copies_pay: false,
             reachable: true,
             time_sliced: false,
         }

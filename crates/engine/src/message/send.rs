@@ -16,7 +16,7 @@ use crate::node::Place;
 use crate::request::Whereabouts;
 use crate::scratch::Scratch;
 use crate::task::Mailbox;
-use crate::{Buffer, Outcome, Peer, Request, Status};
+use crate::{Buffer, Outcome, Peer, Request};
 
 /// A short copy that takes this long is held up by more than other processes' time slices.
 const STALL: Duration = Duration::from_millis(10);
@@ -40,7 +40,7 @@ impl Core {
         mode: Mode,
     ) -> Request {
         if mode == Mode::Standard && self.send_at_once(&buffer, to, envelope) {
-            return Request::finished(Status::default());
+            return Request::finished();
         }
         self.send_later(buffer, to, envelope, mode)
     }
@@ -49,16 +49,17 @@ impl Core {
     #[inline(always)]
     pub(crate) fn send_at_once(&self, buffer: &Buffer, to: Peer, envelope: Envelope) -> bool {
         let link = self.node.link(to);
-        buffer.is_short_on_host()
-            && link.has_credit()
-            && link.line_is_empty()
-            && link.try_push(
-                EAGER,
-                envelope.head(),
-                buffer.len(),
-                #[inline(always)]
-                |out| buffer.pack_for_peer(out),
-            )
+        if !(buffer.is_short_on_host() && link.has_credit() && link.line_is_empty()) {
+            return false;
+        }
+        let streams = link.streams_body(buffer.len());
+        link.try_push(
+            EAGER,
+            envelope.head(),
+            buffer.len(),
+            #[inline(always)]
+            |out| buffer.pack_for_peer(out, streams),
+        )
     }
 
     #[inline(never)]
@@ -129,7 +130,8 @@ impl Core {
             return Box::pin(self.send_offer(send)).await;
         }
         let payload = copy.as_ref().map_or(&send.buffer, Scratch::buffer);
-        let fill = |out: &mut [u8]| payload.pack_for_peer(out);
+        let streams = self.node.link(send.to).streams_body(payload.len());
+        let fill = |out: &mut [u8]| payload.pack_for_peer(out, streams);
         self.push(send.place, (EAGER, send.envelope), &send.buffer, payload.len(), fill).await;
         Outcome::default()
     }

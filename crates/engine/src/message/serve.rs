@@ -124,13 +124,13 @@ impl Core {
         let lease = self.tasks.retry(|| self.transit.lease(part.len())).await;
         // SAFETY: the lease outlives the copy, and the receiver's use of it.
         let staging = unsafe { Buffer::host(lease.address() as *const u8, part.len()) };
-        let far = self.node.link(peer).as_far();
-        if part.is_host() && far.is_none() && weft_layout::streaming_pays() {
+        let link = self.node.link(peer);
+        if part.is_host() && link.streams() {
             part.stream_to(&staging);
         } else {
             self.copy(part, &staging).await?;
         }
-        let place = match far {
+        let place = match link.as_far() {
             Some(far) => Staged::Registered(far.network().lend_staging(lease.address())),
             None => Staged::Host(lease.address() - self.node.segment.staging().start),
         };

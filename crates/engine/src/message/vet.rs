@@ -22,7 +22,7 @@ fn is_message(kind: u16, body: &[u8]) -> bool {
             Source::Registered(_) | Source::Elsewhere | Source::Lost(_) => {
                 len <= isize::MAX as usize
             }
-            Source::HostBlock(_) | Source::Deposited(_) | Source::Gpu { .. } => false,
+            Source::HostBlock(_) | Source::Deposited { .. } | Source::Gpu { .. } => false,
         }),
         _ => false,
     }
@@ -64,7 +64,7 @@ mod tests {
         assert!(passes(OFFER, &offer(1 << 40, Source::Elsewhere)));
         assert!(!passes(OFFER, &offer(usize::MAX, Source::Elsewhere)));
         assert!(!passes(OFFER, &offer(8, Source::HostBlock(0x1000))));
-        assert!(!passes(OFFER, &offer(8, Source::Deposited(0))));
+        assert!(!passes(OFFER, &offer(8, Source::Deposited { offset: 0, by_choice: false })));
         assert!(passes(EAGER, &[0; EAGER_LIMIT]) && !passes(EAGER, &[0; EAGER_LIMIT + 1]));
         assert!(!passes(NOTE, &encode(&Note::Staged { place: Staged::Host(0), release: 1 })));
         assert!(!passes(NOTICE, &encode(&Notice::Freed { export: 1 })));

@@ -49,7 +49,8 @@ pub(crate) enum Source {
     /// In one block of host memory, at this address.
     HostBlock(usize),
     /// At this offset of the staging memory in its sender's segment, or on its way there.
-    Deposited(usize),
+    /// `by_choice` if it could have been read in place.
+    Deposited { offset: usize, by_choice: bool },
     /// In one allocation on a GPU.
     Gpu { device: Uuid, has_kernels: bool, exported: Option<Remote> },
     /// In one block that is open to the network.

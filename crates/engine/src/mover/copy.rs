@@ -32,11 +32,7 @@ impl Core {
     /// Both buffers have the same length, and are settled.
     pub(crate) async fn copy(&'static self, from: &Buffer, to: &Buffer) -> Result<()> {
         if from.is_host() && to.is_host() {
-            if is_worth_streaming(from, to) {
-                from.stream_to(to)
-            } else {
-                from.copy_to(to)
-            }
+            from.give_to(to, is_worth_streaming(from, to));
             return Ok(());
         }
         Box::pin(self.copy_with_gpu(from, to)).await

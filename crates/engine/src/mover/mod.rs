@@ -9,7 +9,7 @@ pub use self::fold::Reduction;
 pub(crate) use self::fold::fold_host_blocks;
 use crate::core::Core;
 use crate::error::Result;
-use crate::{Buffer, Request, Status};
+use crate::{Buffer, Request};
 
 /// A longer copy on the host waits its turn as a task, so that messages posted with it go first.
 const AT_ONCE: usize = crate::message::EAGER_LIMIT;
@@ -20,7 +20,7 @@ impl Core {
     pub(crate) fn start_copy(&'static self, from: Buffer, to: Buffer) -> Request {
         if from.is_host() && to.is_host() && from.len() <= AT_ONCE {
             from.copy_to(&to);
-            return Request::finished(Status::default());
+            return Request::finished();
         }
         let mut ends = [from, to];
         self.start(async move {
@@ -38,7 +38,7 @@ impl Core {
         reduction: &Reduction,
     ) -> Request {
         if into.is_empty() || fold_host_blocks(&sources, &into, reduction).is_some() {
-            return Request::finished(Status::default());
+            return Request::finished();
         }
         let (mut into, reduction) = ([into], reduction.clone());
         self.start(async move {

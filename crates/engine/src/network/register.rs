@@ -9,15 +9,15 @@ use super::Network;
 use crate::Buffer;
 use crate::buffer::GpuMemory;
 use crate::core::Core;
-use crate::settings::{ExportPolicy, GpuDirect, Settings};
+use crate::settings::{ExportPolicy, Settings, Switch};
 
 const OUT_OF_REACH: &str = "the network adapter does not reach GPU memory";
 
 pub(super) fn wishes(local_rank: usize, settings: &Settings) -> Wishes {
     let is_wanted = match settings.network_gpu {
-        GpuDirect::Off => false,
-        GpuDirect::On => true,
-        GpuDirect::Auto => weft_gpu::driver_is_loaded(),
+        Switch::Off => false,
+        Switch::On => true,
+        Switch::Auto => weft_gpu::driver_is_loaded(),
     };
     let near = settings.gpu.then(|| weft_gpu::likely_bus_id(local_rank)).flatten();
     Wishes { gpu: settings.gpu && is_wanted, near, local_rank }

@@ -6,9 +6,12 @@ use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::Poll;
 
+use weft_layout::streaming_pays;
 use weft_shm::{Address, Lane, LaneWriter, Process, Segment};
 
+use super::distance::Distance;
 use crate::network::Far;
+use crate::settings::{self, Switch};
 use crate::task::{TaskId, Tasks};
 
 /// How much of this rank's eager payload a peer may hold unmatched. Beyond it only envelopes travel.
@@ -38,6 +41,7 @@ struct Near {
     index: usize,
     lane: &'static Lane,
     writer: RefCell<LaneWriter>,
+    distance: Distance,
 }
 
 /// A send's place in the order of messages to one rank. It is given up by [`Place::push`].
@@ -61,7 +65,8 @@ impl Link {
         let lane = segment.lane(index);
         // SAFETY: the lane is this rank's, which makes one link to each peer.
         let writer = RefCell::new(unsafe { LaneWriter::new(&lane.ring) });
-        Link::new(Way::Near(Near { segment, door, index, lane, writer }), process)
+        let near = Near { segment, door, index, lane, writer, distance: Distance::default() };
+        Link::new(Way::Near(near), process)
     }
 
     pub(super) fn far(far: Rc<Far>) -> Link {
@@ -93,6 +98,28 @@ impl Link {
 
     pub(super) fn door(&self) -> Option<Address> {
         if let Way::Near(near) = &self.way { Some(near.door) } else { None }
+    }
+
+    /// Whether the peer's core seems to share a cache with this one.
+    pub(crate) fn is_close(&self) -> bool {
+        let Way::Near(near) = &self.way else { return false };
+        let measure = || near.writer.borrow_mut().time_a_line();
+        match settings::get().map_or(Switch::Off, |settings| settings.shared_cache) {
+            Switch::Auto => streaming_pays() && near.distance.is_close(measure),
+            choice => choice == Switch::On,
+        }
+    }
+
+    /// Whether what is written for the peer had better go past the caches.
+    #[inline(never)]
+    pub(crate) fn streams(&self) -> bool {
+        self.as_far().is_none() && streaming_pays() && !self.is_close()
+    }
+
+    /// The same for the body of a frame.
+    #[inline(always)]
+    pub(crate) fn streams_body(&self, len: usize) -> bool {
+        len > 8 << 10 && self.streams()
     }
 
     /// Whether the peer may exit, or has.

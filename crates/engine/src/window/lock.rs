@@ -34,7 +34,7 @@ impl Window {
             return self.ask_keeper(engine, rank, [exclusive, false]);
         }
         self.latch(rank).release(exclusive);
-        Request::finished(Default::default())
+        Request::finished()
     }
 
     fn ask_keeper(&self, engine: &Engine, rank: usize, [exclusive, takes]: [bool; 2]) -> Request {

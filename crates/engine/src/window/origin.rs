@@ -13,7 +13,7 @@ use crate::core::Core;
 use crate::error::{Error, Result};
 use crate::message::reserved::ACCESS_TAG;
 use crate::message::wire::encode;
-use crate::{Buffer, Engine, Mode, Peer, Request, Status};
+use crate::{Buffer, Engine, Mode, Peer, Request};
 
 /// An operand in host memory of up to this length travels with its order.
 const ENCLOSED: usize = 8 << 10;
@@ -38,7 +38,7 @@ impl Window {
     #[inline]
     pub unsafe fn access(self: &Arc<Self>, engine: &Engine, access: Access) -> Request {
         match self.access_directly(engine, &access) {
-            Some(Ok(())) => Request::finished(Status::default()),
+            Some(Ok(())) => Request::finished(),
             Some(failure) => {
                 self.ledger.settle(self.ledger.enter(access.rank), &failure);
                 Request::ended(failure.into())

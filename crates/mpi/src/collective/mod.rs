@@ -72,7 +72,10 @@ impl Parts {
 /// A buffer, unless it is `MPI_IN_PLACE`.
 #[inline(always)]
 fn optional(data: &Option<Data>) -> Result<Option<Buffer>> {
-    data.as_ref().map(Data::buffer).transpose()
+    Ok(match data {
+        Some(data) => Some(data.buffer()?),
+        None => None,
+    })
 }
 
 /// Makes the engine's description of a collective, whose buffers are classified anew at each start.

@@ -183,6 +183,6 @@ impl Described for Buffered {
             let attached = nearer.into_iter().flatten().find(|it| it.0.lock().attachment.is_some());
             attached.unwrap_or(SendBuffer::of_process()).send(*route, data.len(), buffer)?;
         }
-        Ok(Work::done(Status::EMPTY))
+        Ok(Work::DONE)
     }
 }

@@ -49,31 +49,41 @@ pub(crate) fn send_tag(name: &str, tag: Tag) -> Result<u32> {
 impl Route {
     #[inline(always)]
     fn post(self, mode: SendMode, buffer: impl FnOnce() -> Result<Buffer>) -> Result<Work> {
-        let Some((peer, envelope)) = self.0 else { return Ok(Work::done(Status::EMPTY)) };
+        let Some((peer, envelope)) = self.0 else { return Ok(Work::DONE) };
         let buffer = buffer()?;
-        let post = |buffer| Work(State::Send(engine().send(buffer, peer, envelope, mode)));
-        Ok(match buffer.contents() {
-            None => post(buffer),
-            Some(_) => check::watch((slice::from_ref(&buffer), &[]), || post(buffer.clone())),
-        })
+        if buffer.contents().is_some() {
+            return Ok(send_watched(&buffer, peer, envelope, mode));
+        }
+        Ok(Work(State::Send(engine().send(buffer, peer, envelope, mode))))
     }
 }
 
+#[cold]
+fn send_watched(buffer: &Buffer, peer: Peer, envelope: Envelope, mode: SendMode) -> Work {
+    let post = || Work(State::Send(engine().send(buffer.clone(), peer, envelope, mode)));
+    check::watch((slice::from_ref(buffer), &[]), post)
+}
+
 /// Has `post` start a receive into `buffer`.
-#[inline(always)]
+#[inline(never)]
 fn receive_into(buffer: Buffer, post: impl FnOnce(Buffer) -> weft_engine::Request) -> Work {
-    let post = |buffer| Work(State::Receive(post(buffer)));
-    match buffer.contents() {
-        None => post(buffer),
-        Some(_) => check::watch((&[], slice::from_ref(&buffer)), || post(buffer.clone())),
+    let post = || Work(State::Receive(post(buffer.clone())));
+    if buffer.contents().is_some() {
+        check::watch((&[], slice::from_ref(&buffer)), post)
+    } else {
+        post()
     }
 }
 
 impl Filter {
     #[inline(always)]
     fn post(self, buffer: impl FnOnce() -> Result<Buffer>) -> Result<Work> {
-        let Some(pattern) = self.0 else { return Ok(Work::done(Status::FROM_NULL)) };
-        Ok(receive_into(buffer()?, |buffer| engine().receive(buffer, pattern)))
+        let Some(pattern) = self.0 else { return Ok(Work::FROM_NULL) };
+        let buffer = buffer()?;
+        if buffer.contents().is_some() {
+            return Ok(receive_into(buffer, |buffer| engine().receive(buffer, pattern)));
+        }
+        Ok(Work(State::Receive(engine().receive(buffer, pattern))))
     }
 
     #[inline(always)]

@@ -197,7 +197,7 @@ impl Request {
                 for index in partitions.map(|index| index as usize) {
                     all[index].send.get_or_init(|| match &sending.sender {
                         Some(sender) => sender.send(engine(), part(index), index),
-                        None => weft_engine::Request::finished(Default::default()),
+                        None => weft_engine::Request::finished(),
                     });
                 }
             });

@@ -32,7 +32,7 @@ impl Message {
                 comm.await_stream()?;
                 Ok(receive_into(data.buffer()?, |buffer| engine().receive_message(buffer, message)))
             }
-            None => Ok(Work::done(Status::FROM_NULL)),
+            None => Ok(Work::FROM_NULL),
         };
         Operation::new(owner, post)
     }

@@ -42,7 +42,7 @@ impl Restart {
 }
 
 impl Request {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(owner: Option<Id>, work: Work) -> Request {
         Request { work, owner, restart: None, ticket: Ticket::issue() }
     }
@@ -141,7 +141,7 @@ impl Request {
     /// Its operation, if that is a `T`.
     pub(crate) fn task<T: Task>(&self) -> Option<&T> {
         let State::Task(task) = &self.work.0 else { return None };
-        (&**task as &dyn Any).downcast_ref()
+        (&*task.0 as &dyn Any).downcast_ref()
     }
 
     /// Acts on its operation, which must be a `T`. `wanted` says in words what that is.

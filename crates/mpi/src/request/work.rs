@@ -18,51 +18,53 @@ pub(crate) trait Task: Any + Send + Sync {
     }
 }
 
-/// An operation in flight.
+/// An operation in flight. It is a tag and a pointer, so that it travels in registers.
 pub struct Work(pub(crate) State);
+
+/// A task behind a thin pointer.
+pub(crate) struct Boxed(pub(crate) Box<dyn Task>);
 
 pub(crate) enum State {
     Idle,
-    Done(Status),
+    Done,
+    FromNull,
     Send(weft_engine::Request),
     Receive(weft_engine::Request),
     Collective(weft_engine::Request),
-    Task(Box<dyn Task>),
+    Task(Box<Boxed>),
     General(Box<General>),
 }
 
 impl Work {
-    #[inline]
-    pub(crate) fn done(status: Status) -> Work {
-        Work(State::Done(status))
-    }
+    /// One that is over, with nothing to report.
+    pub(crate) const DONE: Work = Work(State::Done);
+    /// A receive from `MPI_PROC_NULL`.
+    pub(crate) const FROM_NULL: Work = Work(State::FromNull);
 
     pub(crate) fn task(task: impl Task + 'static) -> Work {
-        Work(State::Task(Box::new(task)))
+        Work(State::Task(Box::new(Boxed(Box::new(task)))))
     }
 
     #[inline(always)]
     pub(crate) fn is_complete(&self) -> bool {
         match &self.0 {
-            State::Idle | State::Done(_) => true,
+            State::Idle | State::Done | State::FromNull => true,
             State::Send(request) | State::Receive(request) | State::Collective(request) => {
                 request.is_complete()
             }
-            State::Task(task) => task.is_complete(),
+            State::Task(task) => task.0.is_complete(),
             State::General(general) => general.is_complete(),
         }
     }
 
     #[inline(always)]
     pub(crate) fn outcome(&self) -> Outcome {
-        let ended =
-            |request: &weft_engine::Request| request.outcome().expect("the request is complete");
         match &self.0 {
-            State::Idle => Status::EMPTY.into(),
-            State::Done(status) => (*status).into(),
+            State::Idle | State::Done => Status::EMPTY.into(),
+            State::FromNull => Status::FROM_NULL.into(),
             State::Receive(request) => ended(request).into(),
             State::Send(request) | State::Collective(request) => without_envelope(ended(request)),
-            State::Task(task) => task.outcome(),
+            State::Task(task) => task.0.outcome(),
             State::General(general) => general.query(),
         }
     }
@@ -74,7 +76,6 @@ impl Work {
             State::Send(request) | State::Collective(request) => {
                 without_envelope(engine().wait(request))
             }
-            State::Done(status) => status.into(),
             _ => self.wait_for_task(),
         }
     }
@@ -88,7 +89,7 @@ impl Work {
 
     pub(crate) fn cancel(&self) -> Result<()> {
         match &self.0 {
-            State::Idle | State::Done(_) => {}
+            State::Idle | State::Done | State::FromNull => {}
             State::Send(request) | State::Receive(request) => engine().cancel(request),
             State::Collective(_) => {
                 return Err(error!(
@@ -96,11 +97,16 @@ impl Work {
                     "request is a collective or one-sided, which cannot be cancelled"
                 ));
             }
-            State::Task(task) => task.cancel()?,
+            State::Task(task) => task.0.cancel()?,
             State::General(general) => general.cancel()?,
         }
         Ok(())
     }
+}
+
+#[inline(always)]
+fn ended(request: &weft_engine::Request) -> weft_engine::Outcome {
+    request.outcome().expect("the request is complete")
 }
 
 #[inline(always)]

@@ -178,7 +178,7 @@ fn wait_on(
     // makes one more stop.
     let tell = move |_| {
         errands.iter().for_each(|(index, errands)| report(*index, &outcome_of(errands.iter())));
-        Ok(Work::done(Status::EMPTY))
+        Ok(Work::DONE)
     };
     group[0].1.comm.enqueue_on(stream, Plan::new(None, tell), None)
 }

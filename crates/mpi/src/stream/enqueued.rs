@@ -41,7 +41,7 @@ impl Partitions {
         let part = sender.map(|_| (self.whole.window(index * len..(index + 1) * len), Usage::Read));
         Plan::new(part, move |part| {
             let send = |sender: PartSender| Work(State::Send(sender.send(engine(), part, index)));
-            Ok(sender.map_or(Work::done(Status::EMPTY), send))
+            Ok(sender.map_or(Work::DONE, send))
         })
     }
 

@@ -5,7 +5,7 @@ use weft_engine::{Access, Action, Update};
 use crate::datatype::Category;
 use crate::environment::{self, engine};
 use crate::request::State;
-use crate::{Address, Builtin, Data, Datatype, Error, Flavor, Op, Rank, Request, Result, Status};
+use crate::{Address, Builtin, Data, Datatype, Error, Flavor, Op, Rank, Request, Result};
 use crate::{Window, Work, ensure, error, staging};
 
 /// A place in another rank's window.
@@ -91,7 +91,7 @@ impl Window {
         result: Option<Origin>,
         target: Target,
     ) -> Result<Started<'_>> {
-        let nothing = || Started { window: self, work: Work::done(Status::EMPTY) };
+        let nothing = || Started { window: self, work: Work::DONE };
         let Some(rank) = self.target("target_rank", target.rank)? else { return Ok(nothing()) };
         let (displacement, [size, unit]) = (target.displacement, self.0.extents[rank]);
         ensure!(displacement >= 0, Disp, "target_disp is {displacement}, but must not be negative");
