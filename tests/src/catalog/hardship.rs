@@ -94,8 +94,9 @@ fn containers() -> Vec<Case> {
         confined("no-locked-memory", "confine locked=0 --"),
         confined("no-single-copy", "confine deny=process_vm_readv,process_vm_writev --")
             .with(&[("WEFT_REPORT", "1")])
+            .with(CACHES_APART)
             .prints("took a slower way: process_vm_readv failed"),
-        confined("no-writes-to-peers", "confine deny=process_vm_writev --"),
+        confined("no-writes-to-peers", "confine deny=process_vm_writev --").with(CACHES_APART),
         confined(
             "no-pidfds",
             "confine deny=pidfd_open,pidfd_getfd,membarrier,sched_setaffinity --",

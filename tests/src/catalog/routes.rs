@@ -23,9 +23,12 @@ pub(super) fn cases() -> Vec<Case> {
         route("one-cache", "host host", 64 << 10, "host-staged")
             .with(ONE_CACHE)
             .never_prints("slower"),
-        route("no-single-copy", "host host", LARGE, "host-staged").with(NO_SINGLE_COPY).prints(
-            "rank 1 took a slower way: single-copy access to another rank is off or denied",
-        ),
+        route("no-single-copy", "host host", LARGE, "host-staged")
+            .with(NO_SINGLE_COPY)
+            .with(CACHES_APART)
+            .prints(
+                "rank 1 took a slower way: single-copy access to another rank is off or denied",
+            ),
         route("one-gpu", "device device", EAGER_LIMIT, "eager"),
         route("one-gpu", "device device", EAGER_LIMIT + 4, "mapped"),
         device("one-gpu", "mapped").work("kernel", true).never_prints("slower"),
