@@ -140,6 +140,7 @@ fn body(function: &Function) -> Vec<String> {
     let pattern = if outputs.len() == 1 { names } else { format!("({names})") };
     let call = match function.form {
         Form::Only => function.call.clone(),
+        Form::Blocking if function.flags.contains('n') => function.call.replacen('(', "_now(", 1),
         Form::Blocking if outputs.is_empty() => format!("{}.complete()?", function.call),
         Form::Blocking => format!("{}.run()?", function.call),
         Form::Nonblocking => format!("{}.start()?", function.call),

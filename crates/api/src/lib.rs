@@ -20,6 +20,7 @@
 //!    | `c` | has a large-count twin |
 //!    | `i` | has a nonblocking form |
 //!    | `p`, `P` | has a persistent form, without or with an info argument |
+//!    | `n` | the blocking form calls the method of that name with `_now`, which runs to its end |
 //!    | `a` | may be called before `MPI_Init` and after `MPI_Finalize` |
 //!    | `f` | reports errors to the handler of `MPI_FILE_NULL` |
 //!    | `t` | is in the tool interface: needs `MPI_T_init_thread` alone, and calls no error handler |

@@ -5,6 +5,7 @@
 
 mod address;
 mod bell;
+mod bias;
 mod board;
 mod claims;
 mod door;
@@ -23,6 +24,7 @@ mod sync;
 
 pub use address::Address;
 pub use bell::{Armed, Bell};
+pub use bias::Bias;
 pub use board::{Board, Entry, GpuSeat};
 pub use claims::{Claim, Claims};
 pub use door::{Door, Parcel};

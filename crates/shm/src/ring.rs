@@ -259,7 +259,7 @@ impl<'a, const CELLS: usize, const BYTES: usize> Consumer<'a, CELLS, BYTES> {
         // SAFETY: the stamp shows that the producer has released the cell.
         let content = unsafe { cell.content.read(0..BODY + INLINE) };
         let short = |at: usize| u16::from_ne_bytes([content[at], content[at + 1]]);
-        let long = |at: usize| u64::from_ne_bytes(std::array::from_fn(|i| content[at + i]));
+        let long = |at: usize| u64::from_ne_bytes(content[at..].as_chunks().0[0]);
         let len = usize::from(short(LEN));
         let (next, start) = self.read.advance::<BYTES>(len);
         let body = if len <= INLINE {

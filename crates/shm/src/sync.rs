@@ -1,11 +1,33 @@
 //! The primitives under the rings and claims, which loom replaces in order to check them.
 
+use std::sync::atomic::Ordering::SeqCst;
 #[cfg(not(loom))]
 pub(crate) use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::{cell::UnsafeCell, ops::Range};
 
 #[cfg(loom)]
 pub(crate) use loom::sync::atomic::{AtomicU32, AtomicU64};
+
+/// With a [`heavy_fence`] on another thread, it acts as a full fence on both.
+#[inline(always)]
+pub(crate) fn light_fence() {
+    #[cfg(not(loom))]
+    std::sync::atomic::compiler_fence(SeqCst);
+    #[cfg(loom)]
+    loom::sync::atomic::fence(SeqCst);
+}
+
+/// Fences every thread of a process that has registered for that.
+#[cold]
+pub(crate) fn heavy_fence() {
+    #[cfg(not(loom))]
+    if rustix::thread::membarrier(rustix::thread::MembarrierCommand::PrivateExpedited).is_err() {
+        // A filter has come since. No processor keeps a store to itself for anything like this long.
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    #[cfg(loom)]
+    loom::sync::atomic::fence(SeqCst);
+}
 
 /// Bytes that two processes take turns with. Loom sees every byte's accesses.
 #[repr(C)]

@@ -1,9 +1,10 @@
-//! Every interleaving of the ring's two ends, and of two takers of a claim.
+//! Every interleaving of the ring's two ends, of two takers of a claim, and of a bias being revoked.
 #![cfg(loom)]
 
+use loom::cell::UnsafeCell;
 use loom::sync::Arc;
 use loom::thread;
-use weft_shm::{Claims, Consumer, Producer, Ring};
+use weft_shm::{Bias, Claims, Consumer, Producer, Ring};
 
 #[test]
 fn frames_arrive_whole_and_in_order_when_cells_and_bodies_are_reused() {
@@ -48,5 +49,34 @@ fn a_claim_goes_to_one_taker_even_when_its_word_is_reused() {
         let second = claims.open().unwrap();
         assert_ne!(mine, other.join().unwrap());
         assert!(claims.is_open(second));
+    });
+}
+
+#[test]
+fn a_revoked_bias_leaves_the_data_to_one_thread() {
+    loom::model(|| {
+        let shared = Arc::new((Bias::default(), UnsafeCell::new(0)));
+        // SAFETY: loom fails the test, before the access, if another may race with it.
+        let add = |count: &UnsafeCell<u32>| count.with_mut(|count| unsafe { *count += 1 });
+        shared.0.grant();
+        let theirs = Arc::clone(&shared);
+        let favourite = thread::spawn(move || {
+            let (bias, count) = &*theirs;
+            let has_entered = bias.enter();
+            if has_entered {
+                add(count);
+                bias.leave();
+            }
+            has_entered
+        });
+        let (bias, count) = &*shared;
+        bias.revoke();
+        while bias.is_in_use() {
+            thread::yield_now();
+        }
+        add(count);
+        let expected = 1 + u32::from(favourite.join().unwrap());
+        // SAFETY: the other thread has ended.
+        assert_eq!(count.with(|count| unsafe { *count }), expected);
     });
 }

@@ -1,7 +1,7 @@
 //! The schedules of recent collectives, since a program makes the same few calls again and again.
 
 use std::cell::RefCell;
-use std::sync::Arc;
+use std::rc::Rc;
 
 use weft_schedule::{Placement, Schedule, Shape, plan};
 
@@ -13,7 +13,7 @@ struct Entry {
     place: (usize, usize),
     placement: Placement,
     shape: Shape,
-    schedule: Arc<Schedule>,
+    schedule: Rc<Schedule>,
 }
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub(crate) struct Plans(RefCell<Vec<Entry>>);
 
 impl Plans {
     #[inline(always)]
-    pub(crate) fn get(&self, team: &Team, shape: &Shape) -> Arc<Schedule> {
+    pub(crate) fn get(&self, team: &Team, shape: &Shape) -> Rc<Schedule> {
         let (rank, size) = (team.rank(), team.size());
         let mut entries = self.0.borrow_mut();
         if let Some(entry) = entries.iter().rev().find(|entry| {
@@ -29,23 +29,23 @@ impl Plans {
                 && entry.shape == *shape
                 && entry.placement == *team.placement()
         }) {
-            return Arc::clone(&entry.schedule);
+            return Rc::clone(&entry.schedule);
         }
         Self::add(&mut entries, team, shape)
     }
 
     #[inline(never)]
-    fn add(entries: &mut Vec<Entry>, team: &Team, shape: &Shape) -> Arc<Schedule> {
+    fn add(entries: &mut Vec<Entry>, team: &Team, shape: &Shape) -> Rc<Schedule> {
         let (rank, size, placement) = (team.rank(), team.size(), team.placement());
         if entries.len() == KEPT {
             entries.remove(0);
         }
-        let schedule = Arc::new(plan(rank, size, placement, shape));
+        let schedule = Rc::new(plan(rank, size, placement, shape));
         entries.push(Entry {
             place: (rank, size),
             placement: placement.clone(),
             shape: shape.clone(),
-            schedule: Arc::clone(&schedule),
+            schedule: Rc::clone(&schedule),
         });
         schedule
     }

@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use parking_lot::Mutex;
-
+use super::lock::{Biased, Lock};
 use super::{Confined, Engine, Relay, Service};
 use crate::core::Core;
 use crate::error::Result;
@@ -18,6 +17,8 @@ impl Engine {
     /// Joins the job, and returns when every rank has. A process does this once.
     pub fn start() -> Result<&'static Engine> {
         let settings = settings::get().map_err(Clone::clone)?;
+        // This comes before Weft's first thread.
+        let lock = Biased::new(weft_shm::Bias::prepare());
         let launcher: &'static Launcher = Box::leak(Box::new(Launcher::contact()?));
         let node = Node::join(launcher, settings)?;
         let (bell, crowded) = (node.segment.bell(), node.is_crowded().into());
@@ -26,7 +27,7 @@ impl Engine {
         let errands = &*Box::leak(Box::default());
         let core = Box::leak(Box::new(Core::new(settings, node, errands)));
         let engine: &'static Engine = Box::leak(Box::new(Engine {
-            core: Mutex::new(Confined(core)),
+            core: Lock::from_raw(lock, Confined(core)),
             launcher,
             errands,
             service,

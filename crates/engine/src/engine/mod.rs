@@ -2,6 +2,7 @@
 
 mod helper;
 mod job;
+mod lock;
 mod lookout;
 mod relay;
 mod service;
@@ -16,10 +17,10 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use parking_lot::{Mutex, MutexGuard};
 use smallvec::smallvec;
 use weft_shm::Bell;
 
+use self::lock::{Guard, Lock};
 use self::relay::Relay;
 use self::service::Service;
 use crate::core::Core;
@@ -34,7 +35,7 @@ use crate::{
 
 /// This process's part in the job. Every method may be called from any thread, even a CUDA callback's.
 pub struct Engine {
-    core: Mutex<Confined>,
+    core: Lock<Confined>,
     launcher: &'static Launcher,
     errands: &'static Errands,
     service: Service,
@@ -67,7 +68,7 @@ thread_local! {
 /// The lock. Letting it go wakes whoever has to know of what was done under it.
 struct Locked<'a> {
     engine: &'a Engine,
-    guard: MutexGuard<'a, Confined>,
+    guard: Guard<'a, Confined>,
 }
 
 impl Deref for Locked<'_> {

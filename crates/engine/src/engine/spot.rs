@@ -4,12 +4,13 @@
 //! only spare the request, the matcher and the task.
 
 use std::mem::MaybeUninit;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use parking_lot::MutexGuard;
 use weft_schedule::{Schedule, Step};
 
+use super::lock::Guard;
 use super::{Engine, Locked};
 use crate::collective::{Call, Running, Steps, judge};
 use crate::error::Result;
@@ -32,7 +33,7 @@ impl Locked<'_> {
             if self.engine.is_crowded() {
                 return None;
             }
-            MutexGuard::unlocked(&mut self.guard, || {
+            Guard::unlocked(&mut self.guard, || {
                 for _ in (0..LOOKS).take_while(|_| !arrival.has_come()) {
                     std::hint::spin_loop();
                 }
@@ -128,9 +129,11 @@ impl Engine {
             return None;
         }
         let mut core = self.enter();
-        let schedule: Arc<Schedule> = core.plans.get(team, &call.shape);
+        // Its count is not atomic, so it is dropped under the lock.
+        let schedule: Rc<Schedule> = core.plans.get(team, &call.shape);
         let mut words = MaybeUninit::<[u128; SCRATCH_WORDS]>::uninit();
         if schedule.scratch > size_of_val(&words) {
+            drop(schedule);
             core.launch_and_leave();
             return None;
         }
@@ -173,6 +176,7 @@ impl Engine {
                 core = self.enter();
             }
         }
+        drop(schedule);
         core.launch_and_leave();
         Some(result.and_then(|()| call.check_own_block()))
     }

@@ -9,7 +9,9 @@ use crate::error::Failure;
 use crate::{Buffer, Peer};
 
 /// From here a second core saves more than it costs to ask for it.
-const SPLIT_FROM: usize = 24 << 10;
+const SHARED_FROM: usize = 24 << 10;
+/// A message that comes alone has to make up for two more trips between the cores.
+const SPLIT_FROM: usize = 128 << 10;
 /// The receiver copies about this much while its request and the answer are on their way.
 const HEAD_START: usize = 8 << 10;
 /// Up to here the system call itself matters, so messages of a burst are not cut in two.
@@ -26,11 +28,13 @@ pub(super) struct Backlog {
 impl Backlog {
     /// How much of a message of `len` bytes the receiver keeps for itself.
     fn share(&self, len: usize) -> usize {
-        if len < SPLIT_FROM || self.owes.take() {
+        if len < SHARED_FROM || self.owes.take() {
             len
         } else if self.waiting.get() > 0 && len <= WHOLE_UP_TO {
             self.owes.set(true);
             0
+        } else if len < SPLIT_FROM {
+            len
         } else {
             ((len + HEAD_START) / 2).next_multiple_of(64)
         }

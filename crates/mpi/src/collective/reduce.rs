@@ -1,9 +1,10 @@
 //! The collectives that combine data.
 
-use weft_engine::{Collective as Plan, Target};
+use weft_engine::{Collective as Plan, Reduction, Target};
 
 use super::{Collective, Describe, Root, optional};
-use crate::{Address, Comm, Data, Datatype, Error, Op, Result, error};
+use crate::environment::engine;
+use crate::{Address, Comm, Data, Datatype, Error, Op, Result, error, precautions};
 
 /// The two buffers of a reduction. `None` is `MPI_IN_PLACE`.
 #[derive(Clone, Copy, Debug)]
@@ -103,6 +104,49 @@ impl Comm {
         op: &Op,
     ) -> Result<Collective<'_, impl Describe + use<>>> {
         self.reduce_to(Target::All, operands.data(count, count, datatype)?, op)
+    }
+
+    /// The same, run to its end. A solver waits for one in every step, so the usual one goes straight to
+    /// the engine: as a [`Collective`] its arguments pass through memory, which is a third of its time.
+    #[inline(always)]
+    pub fn allreduce_now(
+        &self,
+        operands: Operands,
+        count: usize,
+        datatype: &Datatype,
+        op: &Op,
+    ) -> Result<()> {
+        let (Op::Builtin(builtin), Some(output), false) =
+            (op, operands.output, self.is_inter() || precautions::are_needed())
+        else {
+            return self.allreduce_with_care(operands.input, operands.output, count, datatype, op);
+        };
+        let (team, basic) = (&self.channel()?.team, datatype.operand()?);
+        let reduction = Reduction::Builtin(builtin.on(basic)?, basic.scalar());
+        let input = match operands.input {
+            Some(input) => {
+                if count > 0 && datatype.size() > 0 {
+                    input.check_distinct(output)?;
+                }
+                Some(Data::borrowing(input, count, datatype)?.buffer()?)
+            }
+            None => None,
+        };
+        let output = Data::borrowing(output, count, datatype)?.buffer()?;
+        let plan = Plan::Reduce { to: Target::All, commutes: true, input, output, reduction };
+        Ok(engine().run_collective(team, team.next_turn(), plan)?)
+    }
+
+    #[inline(never)]
+    fn allreduce_with_care(
+        &self,
+        input: Option<Address>,
+        output: Option<Address>,
+        count: usize,
+        datatype: &Datatype,
+        op: &Op,
+    ) -> Result<()> {
+        self.allreduce(Operands { input, output }, count, datatype, op)?.complete()
     }
 
     /// A reduction of which rank i gets the next `counts[i]` items.
