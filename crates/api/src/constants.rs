@@ -89,7 +89,7 @@ fn codes(abi: Abi, family: Family, constants: &[Constant]) -> String {
     }
     format!(
         "impl Codes<{name}> for Abi {{
-    #[inline]
+    #[inline(always)]
     fn decode(code: isize) -> Option<{name}> {{
         Some(match code {{\n{decode}            _ => return None,\n        }})
     }}

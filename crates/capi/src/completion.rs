@@ -78,9 +78,12 @@ impl<A: Abi> Requests<A> {
         if look == Look::Peek {
             return Ok(live.get().outcome());
         }
-        let place =
-            Place::new(Arg { value: self.handles.value.wrapping_add(index), ..self.handles })?;
-        Ok(self.abi.finish(live, place))
+        Ok(self.abi.finish(live, self.place(index)?))
+    }
+
+    #[inline(always)]
+    fn place(&self, index: usize) -> Result<Place<A::Handle>> {
+        Place::new(Arg { value: self.handles.value.wrapping_add(index), ..self.handles })
     }
 
     /// Stores the outcome of request `index` as status `slot`, and notes the first failure.
@@ -123,9 +126,13 @@ impl<A: Abi> Requests<A> {
             next == self.len
         });
         flag.inspect(|flag| flag.set(done.into()));
-        let mut failure = None;
+        let (mut failure, is_silent) = (None, look != Look::Peek && statuses.at(0).is_none());
         for index in 0..if done { self.len } else { 0 } {
             let outcome = match self.active(index) {
+                Some(live) if is_silent && live.get().is_spent() => {
+                    self.abi.discard(live, self.place(index)?);
+                    continue;
+                }
                 Some(live) => self.conclude(look, index, live)?,
                 None => Status::EMPTY.into(),
             };

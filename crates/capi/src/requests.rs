@@ -4,6 +4,7 @@
 //! In steady state that takes no lock and no atomic read-modify-write.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
 use weft_mpi::{Outcome, Request, Result, environment};
@@ -90,8 +91,11 @@ impl<A: Abi> Binding<A> {
 
     /// Writes a new request.
     #[inline(always)]
-    pub fn put_request(self, mut slot: RequestSlot, request: Request) -> A::Handle {
-        let key = REQUESTS.fill(slot.0.take().expect("a slot is filled once"), request);
+    pub fn put_request(self, slot: RequestSlot, request: Request) -> A::Handle {
+        // As in `fill`, a panic has nothing to drop.
+        let (mut slot, request) = (ManuallyDrop::new(slot), ManuallyDrop::new(request));
+        let vacancy = slot.0.take().expect("a slot is filled once");
+        let key = REQUESTS.fill(vacancy, ManuallyDrop::into_inner(request));
         Int::narrow(A::handle(Space::Request, key))
     }
 
@@ -118,10 +122,16 @@ impl<A: Abi> Binding<A> {
     pub(crate) fn finish(self, mut live: Live, place: Place<A::Handle>) -> Outcome {
         let outcome = live.get_mut().finish();
         if !live.get().is_persistent() {
-            live.remove();
-            place.set(Int::narrow(A::null(Space::Request)));
+            self.discard(live, place);
         }
         outcome
+    }
+
+    /// Frees a request that has nothing more to tell.
+    #[inline(always)]
+    pub(crate) fn discard(self, live: Live, place: Place<A::Handle>) {
+        live.remove();
+        place.set(Int::narrow(A::null(Space::Request)));
     }
 
     /// Reads a request whose handle the call may change.

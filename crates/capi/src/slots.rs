@@ -2,7 +2,7 @@
 
 use std::cell::UnsafeCell;
 use std::collections::VecDeque;
-use std::mem::MaybeUninit;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::num::NonZeroU64;
 use std::ptr::{NonNull, null_mut};
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
@@ -95,10 +95,11 @@ impl<T: Send + Sync> Slots<T> {
     /// Stores a value, and returns its key.
     #[inline(always)]
     pub(crate) fn fill(&self, vacancy: Vacancy, value: T) -> u32 {
-        let key = vacancy.0.get() as u32;
+        // What a panic would have to drop needs an address, and so cannot stay in registers.
+        let (key, value) = (vacancy.0.get() as u32, ManuallyDrop::new(value));
         let slot = self.slot(key).expect("a vacancy is in a chunk");
         // SAFETY: the vacancy is the only way to this slot until its stamp is stored.
-        unsafe { (*slot.value.get()).write(value) };
+        unsafe { (*slot.value.get()).write(ManuallyDrop::into_inner(value)) };
         slot.stamp.store(key | LIVE, Ordering::Release);
         key
     }

@@ -27,7 +27,7 @@ mod tally;
 mod task;
 mod window;
 
-pub use buffer::{Buffer, Contents};
+pub use buffer::{Buffer, Contents, HostBlock};
 pub use collective::{Blocks, Call, Collective, Team, Turn};
 pub use engine::Engine;
 pub use error::{Error, ErrorKind};

@@ -130,6 +130,14 @@ impl Request {
         is_complete
     }
 
+    /// Whether the operation has ended without an error.
+    #[inline(always)]
+    pub fn has_succeeded(&self) -> bool {
+        // SAFETY: once it is complete, nobody writes the outcome.
+        let has_no_error = |cell: &Cell| unsafe { &*cell.outcome.get() }.error.is_none();
+        self.cell.as_ref().is_none_or(|cell| cell.complete.load(Acquire) && has_no_error(cell))
+    }
+
     /// How the operation ended, if it has.
     #[inline(always)]
     pub fn outcome(&self) -> Option<Outcome> {

@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-use weft_engine::Buffer;
+use weft_engine::{Buffer, HostBlock};
 use weft_layout::Layout;
 
 use crate::{Datatype, Error, Result, ensure, precautions, section};
@@ -151,14 +151,26 @@ impl<T: Borrow<Datatype>> Data<T> {
         self.count * self.datatype.borrow().size()
     }
 
+    #[inline(always)]
+    fn is_plain(&self) -> bool {
+        self.datatype.borrow().is_dense()
+            && !self.address.is_section()
+            && !precautions::are_needed()
+    }
+
+    /// The buffer, if it takes no driver query and no precaution to know it for a block of host memory.
+    #[inline(always)]
+    pub(crate) fn as_host_block(&self) -> Option<HostBlock> {
+        self.is_plain().then_some(())?;
+        // SAFETY: whoever made the address vouched for all that a call describes relative to it.
+        unsafe { HostBlock::if_certain(self.address.base as *const u8, self.len()) }
+    }
+
     /// The buffer as the engine takes it. Its memory is classified anew each time.
     #[inline(always)]
     pub(crate) fn buffer(&self) -> Result<Buffer> {
-        let is_plain = self.datatype.borrow().is_dense()
-            && !self.address.is_section()
-            && !precautions::are_needed();
         // With a result of its own for each way, the plain one's never passes through memory.
-        let buffer = if is_plain {
+        let buffer = if self.is_plain() {
             // SAFETY: whoever made the address vouched for all that a call describes relative to it.
             unsafe { Buffer::block(self.address.base as *const u8, self.len()) }
                 .map_err(|error| Error::from(error).about(self.address.name))?

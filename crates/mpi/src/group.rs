@@ -78,7 +78,7 @@ impl Group {
     }
 
     /// Checks that an argument is one of the group's ranks.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn member(&self, name: &str, rank: i32) -> Result<usize> {
         let size = self.size();
         ensure!(

@@ -1,6 +1,7 @@
 //! The one buffer type under every call.
 
 mod about;
+mod block;
 mod host;
 mod locate;
 
@@ -13,6 +14,7 @@ use weft_gpu::{Allocation, Operand};
 use weft_layout::Layout;
 
 pub use self::about::Contents;
+pub use self::block::HostBlock;
 use crate::error::Result;
 use crate::message::EAGER_LIMIT;
 
@@ -196,12 +198,6 @@ impl Buffer {
     #[inline]
     pub fn as_host_block(&self) -> Option<*mut u8> {
         self.address().filter(|_| self.is_host()).map(|address| address as *mut u8)
-    }
-
-    /// The same, if that and the length are all that there is to the buffer.
-    #[inline(always)]
-    pub(crate) fn as_bare_block(&self) -> Option<*const u8> {
-        self.detail.is_none().then_some(self.start as *const u8)
     }
 
     /// The first byte's address, in whatever memory, if the buffer is contiguous.

@@ -4,6 +4,7 @@ mod helper;
 mod job;
 mod lock;
 mod lookout;
+mod plain;
 mod relay;
 mod service;
 mod spot;
@@ -278,22 +279,8 @@ impl Engine {
     /// Starts a receive.
     #[inline(always)]
     pub fn receive(&self, buffer: Buffer, pattern: Pattern) -> Request {
-        match buffer.as_bare_block() {
-            Some(start) if !weft_gpu::in_callback() => {
-                self.receive_block(start, buffer.len(), &pattern)
-            }
-            _ => self.start_receive(buffer, pattern),
-        }
-    }
-
-    /// The usual receive, whose buffer need not pass through memory.
-    #[inline(never)]
-    fn receive_block(&self, start: *const u8, len: usize, pattern: &Pattern) -> Request {
-        let core = self.enter();
-        // SAFETY: this is the caller's buffer again.
-        let request = core.post_receive(unsafe { Buffer::host(start, len) }, *pattern);
-        core.launch_and_leave();
-        request
+        let posted = buffer.as_bare_block().and_then(|block| self.try_receive(block, pattern));
+        posted.unwrap_or_else(|| self.start_receive(buffer, pattern))
     }
 
     #[inline(never)]

@@ -123,7 +123,7 @@ pub(crate) enum Notice {
 
 impl Envelope {
     #[inline]
-    pub(super) fn head(self) -> [u64; 2] {
+    pub(crate) fn head(self) -> [u64; 2] {
         [self.context, u64::from(self.source) << 32 | u64::from(self.tag)]
     }
 

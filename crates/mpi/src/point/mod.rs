@@ -201,6 +201,12 @@ impl Transfer<'_> {
     /// Runs it to its end, and tells how it ended.
     #[inline(always)]
     pub fn run(self) -> Result<Outcome> {
+        if let Side::Send(Route(Some((peer, envelope))), SendMode::Standard) = self.side
+            && let Some(block) = self.data.as_host_block()
+            && engine().try_send_blocking(block, peer, envelope)
+        {
+            return Ok(Status::EMPTY.into());
+        }
         let outcome = match self.side {
             _ if precautions::are_needed() => self.run_with_care()?,
             Side::Send(Route(None), _) => Status::EMPTY.into(),
@@ -241,8 +247,29 @@ impl Transfer<'_> {
     /// Begins it.
     #[inline(always)]
     pub fn start(self) -> Result<Request> {
-        self.comm.await_stream()?;
-        Ok(Request::new(Some(self.comm.id()), self.side.post(&self.data)?))
+        let owner = Some(self.comm.id());
+        let work = match self.start_plainly() {
+            Some(work) => work,
+            None => {
+                self.comm.await_stream()?;
+                self.side.post(&self.data)?
+            }
+        };
+        Ok(Request::new(owner, work))
+    }
+
+    #[inline(always)]
+    fn start_plainly(self) -> Option<Work> {
+        let block = self.data.as_host_block()?;
+        match self.side {
+            Side::Send(Route(Some((peer, envelope))), SendMode::Standard) => {
+                engine().try_send(block, peer, envelope).then_some(Work::DONE)
+            }
+            Side::Receive(Filter(Some(pattern), _)) => {
+                Some(Work(State::Receive(engine().try_receive(block, pattern)?)))
+            }
+            _ => None,
+        }
     }
 
     /// An inactive request that can begin it many times.

@@ -79,6 +79,17 @@ impl Request {
         self.work.is_complete()
     }
 
+    /// Whether finishing it would tell nothing but a status, and then dropping it be all that is left.
+    #[inline(always)]
+    pub fn is_spent(&self) -> bool {
+        !self.is_persistent()
+            && match &self.work.0 {
+                State::Done => true,
+                State::Send(request) | State::Receive(request) => request.has_succeeded(),
+                _ => false,
+            }
+    }
+
     /// How a complete request ended. It stays active.
     #[inline(always)]
     pub fn outcome(&self) -> Outcome {
