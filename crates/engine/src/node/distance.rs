@@ -5,7 +5,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-/// On an EPYC 9004 a line comes in about 25 ns from the same group of cores, and in 100 from another.
+/// On an EPYC 9005 a line comes in about 25 ns from the same group of cores, and in 100 from another.
 const CLOSE: Duration = Duration::from_nanos(55);
 /// A measurement takes about as long as a short message, so only one question in so many leads to one.
 const EVERY: u8 = 8;
