@@ -1,17 +1,19 @@
 //! Parcels out staging memory.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
 /// Every lease starts at a multiple of this, which suits any copy or kernel.
 const ALIGNMENT: usize = 256;
 
-/// Hands out parts of some ranges of addresses, lowest first, so that few pages are ever touched.
+/// Hands out parts of some ranges of addresses.
 #[derive(Default)]
 pub(crate) struct Arena {
     /// In order. Neighbours are merged, unless they came from different calls of `add`.
     free: RefCell<Vec<Range<usize>>>,
     starts: RefCell<Vec<usize>>,
+    /// The end of the last lease that was taken in turn.
+    turn: Cell<usize>,
 }
 
 /// A part of an arena, which goes back when this is dropped.
@@ -38,15 +40,33 @@ impl Arena {
         self.starts.borrow().len()
     }
 
+    /// Takes the lowest part that is free, so that few pages are ever touched.
     pub(crate) fn lease(&self, len: usize) -> Option<Lease<'_>> {
+        self.lease_from(0, len)
+    }
+
+    /// Goes round the arena instead, for data that another core will read. A store to a line that is
+    /// still in that core's own caches must take it away, which makes a copy three times as slow on an
+    /// EPYC 9004.
+    pub(crate) fn lease_in_turn(&self, len: usize) -> Option<Lease<'_>> {
+        let lease = self.lease_from(self.turn.get(), len).or_else(|| self.lease(len))?;
+        self.turn.set(lease.range.end);
+        Some(lease)
+    }
+
+    fn lease_from(&self, lowest: usize, len: usize) -> Option<Lease<'_>> {
         let (len, mut free) = (len.max(1).next_multiple_of(ALIGNMENT), self.free.borrow_mut());
-        let index = free.iter().position(|range| range.len() >= len)?;
-        let start = free[index].start;
-        free[index].start += len;
-        if free[index].is_empty() {
+        let index = free.iter().position(|range| range.start.max(lowest) + len <= range.end)?;
+        let Range { start: first, end } = free[index];
+        let range = first.max(lowest)..first.max(lowest) + len;
+        free[index].start = range.end;
+        if range.end == end {
             free.remove(index);
         }
-        Some(Lease { arena: self, range: start..start + len })
+        if first < range.start {
+            free.insert(index, first..range.start);
+        }
+        Some(Lease { arena: self, range })
     }
 
     fn give_back(&self, mut range: Range<usize>) {
@@ -85,6 +105,14 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn leases_in_turn_go_round_and_pass_over_what_is_held() {
+        let arena = Arena::of(0..1024);
+        let _held = arena.lease(256);
+        let starts = [0; 5].map(|_| arena.lease_in_turn(200).unwrap().address());
+        assert_eq!(starts, [256, 512, 768, 256, 512]);
+    }
+
     proptest! {
         #[test]
         fn leases_never_overlap_and_all_come_back(steps in prop::collection::vec((0..3000usize, any::<bool>()), 0..200)) {
@@ -94,7 +122,7 @@ mod tests {
             for (number, give_back) in steps {
                 if give_back && !held.is_empty() {
                     held.swap_remove(number % held.len());
-                } else if let Some(new) = arena.lease(number) {
+                } else if let Some(new) = if number % 2 == 0 { arena.lease(number) } else { arena.lease_in_turn(number) } {
                     let Range { start, end } = new.range;
                     prop_assert!(end - start >= number && start / 8192 == (end - 1) / 8192);
                     prop_assert!(held.iter().all(|old| old.range.end <= start || end <= old.range.start));

@@ -8,7 +8,7 @@ use crate::errands::Errands;
 use crate::gpu::Gpus;
 use crate::insight::Agreements;
 use crate::message::wire::Note;
-use crate::message::{DEPOSIT_ROOM, Receiving};
+use crate::message::{DEPOSIT_ROOM, Deposits, Receiving};
 use crate::network::{Network, is_exiting};
 use crate::node::{Inbound, Node};
 use crate::report::Report;
@@ -34,7 +34,7 @@ pub(crate) struct Core {
     /// Staging memory that holds parts of messages until their receivers have taken them.
     pub transit: Arena,
     /// The same for whole messages that nobody has asked for yet.
-    pub deposits: Arena,
+    pub deposits: Deposits,
     /// Staging memory for this rank's own copies to and from the GPU, and for parts that it reads from
     /// other nodes. Neither waits for another rank's application.
     pub bounce: Arena,
@@ -51,7 +51,7 @@ impl Core {
     pub(crate) fn new(settings: &'static Settings, node: Node, errands: &'static Errands) -> Core {
         let inbound = RefCell::new(Inbound::new(node.lanes()));
         let staging = node.segment.staging();
-        let middle = staging.start.midpoint(staging.end);
+        let deposits = staging.start + (staging.len() - DEPOSIT_ROOM) / 2;
         Core {
             settings,
             node,
@@ -63,9 +63,9 @@ impl Core {
             tasks: Tasks::default(),
             mail: Mail::default(),
             gpus: Gpus::default(),
-            transit: Arena::of(staging.start..middle - DEPOSIT_ROOM),
-            deposits: Arena::of(middle - DEPOSIT_ROOM..middle),
-            bounce: Arena::of(middle..staging.end),
+            transit: Arena::of(staging.start..deposits),
+            deposits: Deposits::of(deposits..deposits + DEPOSIT_ROOM),
+            bounce: Arena::of(deposits + DEPOSIT_ROOM..staging.end),
             scratch: ScratchPool::default(),
             plans: Plans::default(),
             report: Report::new(settings.report),

@@ -4,7 +4,7 @@ use weft_shm::Frame;
 
 use crate::core::Core;
 use crate::error::{Error, ErrorKind};
-use crate::message::wire::{EAGER, NOTE, Note, Notice, OFFER, SIGNED, decode};
+use crate::message::wire::{DEPOSIT, EAGER, NOTE, Note, Notice, OFFER, SIGNED, decode};
 use crate::{Envelope, Peer};
 
 impl Core {
@@ -14,6 +14,7 @@ impl Core {
         self.tasks.note_movement();
         match kind {
             EAGER => return self.eager_arrived(peer, Envelope::from_head(head), body),
+            DEPOSIT => return self.deposit_arrived(peer, Envelope::from_head(head), body),
             OFFER => self.offer_arrived(peer, Envelope::from_head(head), decode(body)),
             NOTE => self.mail.deliver(&self.tasks, head[0], decode(body)),
             SIGNED => self.signed_arrived(peer, Envelope::from_head(head), body),

@@ -3,6 +3,13 @@
 
 use std::ptr::copy_nonoverlapping;
 
+use crate::streaming::{LINE, prefetch};
+
+/// The processor does not foresee short rows that lie this many bytes apart. Asking for each some rows
+/// early moves them about twice as fast on an EPYC 9004.
+const FAR: usize = 256;
+const AHEAD: usize = 32;
+
 /// One end of a strided copy: the first row, and the distance to each next one.
 pub(crate) type End = (*mut u8, isize);
 
@@ -12,20 +19,33 @@ pub(crate) type End = (*mut u8, isize);
 /// Every row of `from` is readable, every row of `to` is writable, and the two ends are disjoint.
 #[inline]
 pub(crate) unsafe fn copy_rows(from: End, to: End, width: usize, count: usize) {
+    if count > AHEAD && width <= LINE && from.1.unsigned_abs().max(to.1.unsigned_abs()) >= FAR {
+        // SAFETY: the caller's promise.
+        return unsafe { copy_plainly::<true>(from, to, width, count) };
+    }
     #[cfg(target_arch = "x86_64")]
     if count >= 8 && suits_vectors(to, width) && is_x86_feature_detected!("avx2") {
         // SAFETY: the caller's promise, and the CPU has AVX2.
         return unsafe { copy_rows_avx2(from, to, width, count) };
     }
+    // SAFETY: the caller's promise.
+    unsafe { copy_plainly::<false>(from, to, width, count) }
+}
+
+/// # Safety
+/// As for [`copy_rows`].
+#[inline]
+unsafe fn copy_plainly<const FETCHES: bool>(from: End, to: End, width: usize, count: usize) {
+    let rows = Rows::<FETCHES> { from, to, count };
     // SAFETY: each arm moves exactly `width` bytes of each row, which the caller vouches for.
     unsafe {
         match width {
-            1 => each(from, to, count, |from, to| copy_nonoverlapping(from, to, 1)),
-            2 => each(from, to, count, |from, to| copy_nonoverlapping(from, to, 2)),
-            4 => each(from, to, count, |from, to| copy_nonoverlapping(from, to, 4)),
-            8 => each(from, to, count, |from, to| copy_nonoverlapping(from, to, 8)),
-            16 => each(from, to, count, |from, to| copy_nonoverlapping(from, to, 16)),
-            _ => each(from, to, count, |from, to| copy_run(from, to, width)),
+            1 => rows.each(|from, to| copy_nonoverlapping(from, to, 1)),
+            2 => rows.each(|from, to| copy_nonoverlapping(from, to, 2)),
+            4 => rows.each(|from, to| copy_nonoverlapping(from, to, 4)),
+            8 => rows.each(|from, to| copy_nonoverlapping(from, to, 8)),
+            16 => rows.each(|from, to| copy_nonoverlapping(from, to, 16)),
+            _ => rows.each(|from, to| copy_run(from, to, width)),
         }
     }
 }
@@ -44,13 +64,14 @@ fn suits_vectors(to: End, width: usize) -> bool {
 #[target_feature(enable = "avx2")]
 unsafe fn copy_rows_avx2(from: End, to: End, width: usize, count: usize) {
     use std::mem::MaybeUninit;
+    let rows = Rows::<false> { from, to, count };
     // SAFETY: each arm moves exactly `width` bytes of each row, and the first two have adjacent targets.
     unsafe {
         match width {
             4 => gather::<MaybeUninit<u32>, 8>(from, to.0, count),
             8 => gather::<MaybeUninit<u64>, 4>(from, to.0, count),
-            ..=64 => each(from, to, count, |from, to| copy_ends::<32>(from, to, width)),
-            _ => each(from, to, count, |from, to| copy_ends::<64>(from, to, width)),
+            ..=64 => rows.each(|from, to| copy_ends::<32>(from, to, width)),
+            _ => rows.each(|from, to| copy_ends::<64>(from, to, width)),
         }
     }
 }
@@ -61,26 +82,42 @@ unsafe fn copy_rows_avx2(from: End, to: End, width: usize, count: usize) {
 /// As for [`copy_rows`].
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-unsafe fn gather<Word, const LANES: usize>(from: End, to: *mut u8, count: usize) {
+unsafe fn gather<Word: Copy, const LANES: usize>(from: End, to: *mut u8, count: usize) {
     let row = |index: usize| from.0.wrapping_offset(index as isize * from.1).cast::<Word>();
     let (to, whole) = (to.cast::<Word>(), count - count % LANES);
     // SAFETY: every index is below `count`.
     unsafe {
         for first in (0..whole).step_by(LANES) {
-            let lanes: [Word; LANES] =
-                std::array::from_fn(|lane| row(first + lane).read_unaligned());
+            let mut lanes = [row(first).read_unaligned(); LANES];
+            for (lane, word) in lanes.iter_mut().enumerate().skip(1) {
+                *word = row(first + lane).read_unaligned();
+            }
             to.add(first).cast::<[Word; LANES]>().write_unaligned(lanes);
         }
         (whole..count).for_each(|index| to.add(index).write_unaligned(row(index).read_unaligned()));
     }
 }
 
-#[inline(always)]
-fn each(mut from: End, mut to: End, count: usize, copy: impl Fn(*const u8, *mut u8)) {
-    for _ in 0..count {
-        copy(from.0, to.0);
-        from.0 = from.0.wrapping_offset(from.1);
-        to.0 = to.0.wrapping_offset(to.1);
+/// With `FETCHES`, each row of the more widely spaced end is asked for [`AHEAD`] rows early.
+struct Rows<const FETCHES: bool> {
+    from: End,
+    to: End,
+    count: usize,
+}
+
+impl<const FETCHES: bool> Rows<FETCHES> {
+    #[inline(always)]
+    fn each(self, copy: impl Fn(*const u8, *mut u8)) {
+        let Rows { mut from, mut to, count } = self;
+        let (first, stride) = if from.1.unsigned_abs() > to.1.unsigned_abs() { from } else { to };
+        for row in 0..count {
+            if FETCHES && row + AHEAD < count {
+                prefetch(first.wrapping_offset((row + AHEAD) as isize * stride));
+            }
+            copy(from.0, to.0);
+            from.0 = from.0.wrapping_offset(from.1);
+            to.0 = to.0.wrapping_offset(to.1);
+        }
     }
 }
 
@@ -124,16 +161,19 @@ mod tests {
 
     #[test]
     fn rows_of_every_width_arrive_and_nothing_else_changes() {
-        let mut source = Vec::from_iter((0..6000).map(|index| (index % 251 + 1) as u8));
-        for (width, count) in (1..=140).flat_map(|width| [7, 8, 19].map(|count| (width, count))) {
-            for (gap, direction) in [(0, 1), (0, -1), (5, 1)] {
-                let (stride, pitch) = (direction * (width as isize + 3), width + gap);
-                let (mut found, mut wanted) = (vec![0; 3000], vec![0; 3000]);
+        let mut source = Vec::from_iter((0..40_000).map(|index| (index % 251 + 1) as u8));
+        for (width, count) in (1..=140).flat_map(|width| [7, 8, 19, 40].map(|count| (width, count)))
+        {
+            for (gap, direction, apart) in
+                [(0, 1, 3), (0, -1, 3), (5, 1, 3), (0, -1, 300), (300, 1, 0)]
+            {
+                let (stride, pitch) = (direction * (width as isize + apart), width + gap);
+                let (mut found, mut wanted) = (vec![0; 18_000], vec![0; 18_000]);
                 for row in 0..count {
-                    let from = (3001 + row as isize * stride) as usize;
+                    let from = (20_001 + row as isize * stride) as usize;
                     wanted[1 + row * pitch..][..width].copy_from_slice(&source[from..][..width]);
                 }
-                let from = (source.as_mut_ptr().wrapping_add(3001), stride);
+                let from = (source.as_mut_ptr().wrapping_add(20_001), stride);
                 let to = (found.as_mut_ptr().wrapping_add(1), pitch as isize);
                 // SAFETY: the same rows have just been reached by index.
                 unsafe { copy_rows(from, to, width, count) };

@@ -1,8 +1,18 @@
-//! Copies whose stores go past the caches, straight to memory.
+//! Copies whose stores go past the caches, straight to memory, and hints to the caches.
 
 use std::ptr::copy_nonoverlapping;
 
-const LINE: usize = 64;
+pub(crate) const LINE: usize = 64;
+
+/// Has a line brought to the second-level cache, where that can be asked for. Any address will do.
+#[inline(always)]
+pub(crate) fn prefetch(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast())
+    }
+}
 
 /// Whether data reaches another core faster through memory than from cache to cache.
 ///
@@ -47,9 +57,14 @@ use copy_nonoverlapping as stream_lines;
 #[cfg(target_arch = "x86_64")]
 unsafe fn stream_lines(from: *const u8, to: *mut u8, len: usize) {
     use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+    const PAGE: usize = 4096;
     // SAFETY: each word lies within a line of the caller's. The fence orders these stores like others.
     unsafe {
         for line in (0..len).step_by(LINE) {
+            // The processor's own prefetching stops at the end of each page. This starts it on a later one.
+            if line % PAGE < 2 * LINE && line + 4 * PAGE < len {
+                prefetch(from.add(line + 4 * PAGE));
+            }
             for at in [line, line + 16, line + 32, line + 48] {
                 _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
             }

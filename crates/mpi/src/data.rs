@@ -160,7 +160,7 @@ impl<T: Borrow<Datatype>> Data<T> {
 
     /// The buffer, if it takes no driver query and no precaution to know it for a block of host memory.
     #[inline(always)]
-    pub(crate) fn as_host_block(&self) -> Option<HostBlock> {
+    pub(crate) fn as_certain_block(&self) -> Option<HostBlock> {
         self.is_plain().then_some(())?;
         // SAFETY: whoever made the address vouched for all that a call describes relative to it.
         unsafe { HostBlock::if_certain(self.address.base as *const u8, self.len()) }

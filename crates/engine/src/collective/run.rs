@@ -57,7 +57,9 @@ impl Run {
         }
         if let Some(slices) = slices(size, self.team.placement(), &self.call.shape) {
             let pending = Box::pin(self.reduce_directly(&slices)).await?;
-            if pending.contains(&true) {
+            if !pending.contains(&false) {
+                self.follow(&self.core.plans.get(&self.team, &self.call.shape)).await?;
+            } else if pending.contains(&true) {
                 self.follow(&plan_slices(rank, size, &self.call.shape, &pending)).await?;
             }
         } else if is_on_host {

@@ -260,7 +260,8 @@ impl Engine {
     /// Starts a send to the process `to`.
     #[inline(always)]
     pub fn send(&self, buffer: Buffer, to: Peer, envelope: Envelope, mode: Mode) -> Request {
-        if mode == Mode::Standard && self.send_on_the_spot(&buffer, to, envelope) {
+        let block = buffer.as_bare_block().filter(|_| mode == Mode::Standard);
+        if block.is_some_and(|block| self.try_send(block, to, envelope)) {
             return Request::finished();
         }
         self.start_send(buffer, to, envelope, mode)

@@ -6,7 +6,6 @@
 use std::mem::MaybeUninit;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use weft_schedule::{Schedule, Step};
 
@@ -41,22 +40,11 @@ impl Locked<'_> {
             self.catch_up();
             self.may_catch(pattern).then_some(())?;
         }
-        self.catch(buffer, pattern, lane)
+        self.catch(buffer, pattern, (peer, lane))
     }
 }
 
 impl Engine {
-    #[inline(never)]
-    pub(super) fn send_on_the_spot(&self, buffer: &Buffer, to: Peer, envelope: Envelope) -> bool {
-        if !buffer.is_short_on_host() || weft_gpu::in_callback() {
-            return false;
-        }
-        let core = self.enter();
-        let sent = core.send_at_once(buffer, to, envelope);
-        core.launch_and_leave();
-        sent
-    }
-
     /// Sends, and waits for the end.
     #[inline(always)]
     pub fn send_and_wait(
@@ -66,13 +54,7 @@ impl Engine {
         envelope: Envelope,
         mode: Mode,
     ) -> Result<()> {
-        if mode == Mode::Standard
-            && !self.needs_gate.load(Relaxed)
-            && self.send_on_the_spot(&buffer, to, envelope)
-        {
-            return Ok(());
-        }
-        self.wait(self.start_send(buffer, to, envelope, mode)).into_result().map(drop)
+        self.wait(self.send(buffer, to, envelope, mode)).into_result().map(drop)
     }
 
     /// Receives, and waits for the end. `from` is the process that `pattern` names, if it names one.

@@ -1,98 +1,191 @@
-//! Host messages that their sender copies to shared memory unasked, right behind the offer.
+//! Host messages that their sender copies to its shared memory unasked, right behind the envelope.
 //!
-//! A receiver that is waiting copies them out while the rest still comes, with no word said between.
+//! The send is over with that copy. A receiver that is waiting copies the message out while the rest
+//! still comes, and then marks its room as free. Neither side needs a task or an answer.
 
+use std::cell::RefCell;
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::EAGER_LIMIT;
-use super::wire::Source;
-use crate::arena::Lease;
+use serde::{Deserialize, Serialize};
+
+use super::route::{Memory, choose};
+use super::wire::{DEPOSIT, encode_briefly};
+use super::{EAGER_LIMIT, Envelope};
+use crate::arena::{Arena, Lease};
 use crate::core::Core;
-use crate::error::Failure;
+use crate::error::Result;
+use crate::report::{Counter, Stopwatch};
 use crate::task::pieces;
 use crate::{Buffer, Peer};
 
 /// A deposit stays until it is received, so deposits have staging memory that nothing else waits for.
-pub(crate) const DEPOSIT_ROOM: usize = 1 << 20;
+/// It is twice a second-level cache, for [`Arena::lease_in_turn`].
+pub(crate) const DEPOSIT_ROOM: usize = 2 << 20;
 /// Beyond this, a message's trips to ask for its parts no longer matter.
 const LONGEST: usize = 256 << 10;
-/// Before the payload, in cache lines of its own, lies the count of its bytes that are there.
+/// Before the payload lie two words, in cache lines of their own.
 const HEADER: usize = 256;
-/// The count moves in steps of this many bytes.
+/// The payload is handed over in steps of this many bytes.
 const STEP: usize = 16 << 10;
+/// How often a receiver looks for the next step, which is several times as long as one takes.
+const LOOKS: usize = 1024;
 
-/// Room for one message.
-pub(super) struct Deposit<'a> {
-    lease: Lease<'a>,
-    streams: bool,
+/// This rank's deposits.
+pub(crate) struct Deposits {
+    room: Arena,
+    /// Those that it has not yet seen collected.
+    made: RefCell<Vec<Lease<'static>>>,
 }
 
-/// The count and the payload of a deposit at `start`.
-///
-/// # Safety
-/// One of at least `len` bytes lies there for as long as they are used.
-unsafe fn parts<'a>(start: usize, len: usize) -> (&'a AtomicUsize, Buffer) {
-    // SAFETY: the caller's promise. A lease is aligned, and both sides use the count only atomically.
-    unsafe { (AtomicUsize::from_ptr(start as _), Buffer::host((start + HEADER) as _, len)) }
+/// Where a message lies in the staging memory of its sender's segment.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Slip {
+    offset: usize,
+    pub len: usize,
+    /// It could have been read in place.
+    by_choice: bool,
+}
+
+/// A deposit, as either side sees it.
+struct Deposit<'a> {
+    /// How many bytes of the payload are there.
+    filled: &'a AtomicUsize,
+    /// Not zero once the receiver has no more use for it.
+    collected: &'a AtomicUsize,
+    payload: Buffer,
 }
 
 impl Deposit<'_> {
-    /// `buffer` is the one that the room was taken for.
-    pub(super) fn fill(&self, buffer: &Buffer) {
-        // SAFETY: the lease has room for that buffer.
-        let (count, payload) = unsafe { parts(self.lease.address(), buffer.len()) };
-        // Streamed stores are fenced at each step, which takes a trip to memory.
-        for part in pieces(buffer.len(), if self.streams { 2 * STEP } else { STEP }) {
-            let (from, to) = (buffer.window(part.clone()), payload.window(part.clone()));
-            from.give_to(&to, self.streams);
-            count.store(part.end, Release);
+    /// # Safety
+    /// One of at least `len` bytes lies at `start` for as long as it is used.
+    unsafe fn at(start: usize, len: usize) -> Self {
+        // SAFETY: the caller's promise. A lease is aligned, and both sides use the words only atomically.
+        unsafe {
+            Deposit {
+                filled: AtomicUsize::from_ptr(start as _),
+                collected: AtomicUsize::from_ptr((start + HEADER / 2) as _),
+                payload: Buffer::host((start + HEADER) as _, len),
+            }
         }
+    }
+
+    /// The end of what has arrived, if that is `least` or more.
+    fn filled_to(&self, least: usize) -> Option<usize> {
+        Some(self.filled.load(Acquire).min(self.payload.len())).filter(|&end| end >= least)
+    }
+}
+
+impl Deposits {
+    pub(crate) fn of(room: Range<usize>) -> Deposits {
+        Deposits { room: Arena::of(room), made: RefCell::default() }
+    }
+
+    /// Frees the room of those that have been collected, and says whether that is all of them.
+    pub(crate) fn reclaim(&self) -> bool {
+        let mut made = self.made.borrow_mut();
+        // SAFETY: each lease holds a deposit.
+        made.retain(|lease| {
+            unsafe { Deposit::at(lease.address(), 0) }.collected.load(Acquire) == 0
+        });
+        made.is_empty()
     }
 }
 
 impl Core {
-    /// Takes room for `buffer` and makes that its `source`, if `to` would have to ask for each part,
-    /// or would be slower to read it in place.
-    pub(super) fn room_to_deposit(
-        &self,
+    /// Deposits a standard send, if `to` would have to ask for each part of it, or would be slower to read
+    /// it in place. Otherwise, and if it would have to wait, this does nothing.
+    pub(super) fn deposit(
+        &'static self,
         buffer: &Buffer,
         to: Peer,
-        source: &mut Source,
-    ) -> Option<Deposit<'_>> {
-        let is_near = to != self.node.rank && self.node.link(to).as_far().is_none();
-        let is_suited = buffer.is_host() && (EAGER_LIMIT + 1..=LONGEST).contains(&buffer.len());
-        (is_near && is_suited).then_some(())?;
-        let by_choice = matches!(source, Source::HostBlock(_)) && self.node.shares_cache_with(to);
-        (by_choice || matches!(source, Source::Elsewhere)).then_some(())?;
-        let lease = self.deposits.lease(HEADER + buffer.len())?;
-        // SAFETY: the lease was taken just now. The offer's frame releases this store.
-        unsafe { parts(lease.address(), 0) }.0.store(0, Relaxed);
-        let offset = lease.address() - self.node.segment.staging().start;
-        *source = Source::Deposited { offset, by_choice };
-        Some(Deposit { lease, streams: self.node.link(to).streams() })
+        envelope: Envelope,
+    ) -> Option<()> {
+        let (node, link, len) = (&self.node, self.node.link(to), buffer.len());
+        // A guest may be gone, with its segment, before its message is received.
+        let is_near = to != node.rank && !node.is_guest(to) && link.as_far().is_none();
+        let is_suited = (EAGER_LIMIT + 1..=LONGEST).contains(&len) && buffer.is_host();
+        (is_near && is_suited && buffer.contents().is_none() && link.line_is_empty())
+            .then_some(())?;
+        let by_choice = self.settings.single_copy && buffer.as_host_block().is_some();
+        (!by_choice || node.shares_cache_with(to)).then_some(())?;
+        self.deposits.reclaim();
+        let lease = self.deposits.room.lease_in_turn(HEADER + len)?;
+        // SAFETY: the lease has room for it, and is kept until the receiver is done.
+        let deposit = unsafe { Deposit::at(lease.address(), len) };
+        // The frame releases these stores.
+        deposit.filled.store(0, Relaxed);
+        deposit.collected.store(0, Relaxed);
+        let slip = Slip { offset: lease.address() - node.segment.staging().start, len, by_choice };
+        let mut bytes = [0; weft_shm::INLINE];
+        let slip = encode_briefly(&slip, &mut bytes);
+        link.try_push(DEPOSIT, envelope.head(), slip.len(), |out| out.copy_from_slice(slip))
+            .then_some(())?;
+        self.deposits.made.borrow_mut().push(lease);
+        // Streamed stores are fenced at each step, which takes a trip to memory.
+        let streams = !by_choice && link.streams();
+        for part in pieces(len, if streams { 2 * STEP } else { STEP }) {
+            buffer.window(part.clone()).give_to(&deposit.payload.window(part.clone()), streams);
+            deposit.filled.store(part.end, Release);
+        }
+        Some(())
     }
 
-    /// Fills `target` from the deposit at `offset` in `peer`'s staging memory.
+    /// The first `len` bytes of the deposit that `peer` has sent `slip` for.
+    fn deposit_of(&self, peer: Peer, slip: Slip, len: usize) -> Deposit<'static> {
+        let start = self.node.link(peer).segment().staging().start + slip.offset;
+        // SAFETY: a rank's segment is never unmapped, and the rank keeps its lease until the deposit is
+        // marked as collected, which is its last use here.
+        unsafe { Deposit::at(start, len.min(slip.len)) }
+    }
+
+    /// Copies as much of a deposit as fits a host buffer, unless its sender is held up in filling it.
+    pub(super) fn collect_at_once(&self, peer: Peer, slip: Slip, target: &Buffer) -> Option<()> {
+        let (deposit, stopwatch) =
+            (self.deposit_of(peer, slip, target.len()), self.report.stopwatch());
+        let mut done = 0;
+        while done < deposit.payload.len() {
+            let end = (0..LOOKS).find_map(|_| {
+                deposit.filled_to(done + 1).or_else(|| {
+                    std::hint::spin_loop();
+                    None
+                })
+            })?;
+            deposit.payload.window(done..end).copy_to(&target.window(done..end));
+            done = end;
+        }
+        self.conclude(peer, slip, target, stopwatch);
+        Some(())
+    }
+
+    /// Fills any `target` from the start of a deposit.
     pub(super) async fn collect(
         &'static self,
         peer: Peer,
-        offset: usize,
+        slip: Slip,
         target: &Buffer,
-    ) -> Result<(), Failure> {
-        let (start, len) = (self.node.link(peer).segment().staging().start + offset, target.len());
-        // SAFETY: no segment is unmapped while a task exists, and the sender keeps its lease until it
-        // hears of the end.
-        let (count, payload) = unsafe { parts(start, len) };
-        let mut done = 0;
-        while done < len {
-            // A copy to the GPU costs too much to be made in steps.
-            let least = if target.is_host() { done + 1 } else { len };
-            let arrived = || Some(count.load(Acquire).min(len)).filter(|&end| end >= least);
-            let part = done..self.tasks.poll_for(arrived).await;
-            done = part.end;
-            self.copy(&payload.window(part.clone()), &target.window(part)).await?;
+    ) -> Result<()> {
+        let (deposit, stopwatch) =
+            (self.deposit_of(peer, slip, target.len()), self.report.stopwatch());
+        self.tasks.poll_for(|| deposit.filled_to(target.len())).await;
+        let copied = self.copy(&deposit.payload, target).await;
+        self.conclude(peer, slip, target, stopwatch);
+        copied
+    }
+
+    /// Gives a deposit's room back to its sender.
+    pub(super) fn discard(&self, peer: Peer, slip: Slip) {
+        self.deposit_of(peer, slip, 0).collected.store(1, Release);
+    }
+
+    fn conclude(&self, peer: Peer, slip: Slip, target: &Buffer, stopwatch: Stopwatch) {
+        self.discard(peer, slip);
+        self.report.deliver(Counter::HostStaged, slip.len.min(target.len()), stopwatch);
+        if !slip.by_choice || target.as_host_block().is_none() {
+            let source = if slip.by_choice { Memory::HostBlock } else { Memory::Host };
+            let (_, reason) = choose(self.host_facts(peer, source, target), &[]);
+            reason.into_iter().for_each(|reason| self.report.explain(reason));
         }
-        Ok(())
     }
 }

@@ -75,9 +75,6 @@ impl Core {
                 (Route::GpuStaged, ..) => {
                     (Counter::GpuStaged, self.staged(peer, offer, target, gpu.as_ref()).await)
                 }
-                (_, &Source::Deposited { offset, .. }, _) => {
-                    (Counter::HostStaged, self.collect(peer, offset, target).await)
-                }
                 _ => (Counter::HostStaged, self.staged(peer, offer, target, None).await),
             };
             match attempt {
@@ -93,24 +90,11 @@ impl Core {
         }
     }
 
-    async fn gather_facts(
-        &'static self,
-        peer: Peer,
-        offer: &Offer,
-        target: &Buffer,
-        gpu: Option<&Rc<Gpu>>,
-    ) -> Facts {
-        let mut facts = Facts {
+    /// What is known without a look at any GPU, and without waiting.
+    pub(super) fn host_facts(&self, peer: Peer, source: Memory, target: &Buffer) -> Facts {
+        Facts {
             len: target.len(),
-            source: match offer.source {
-                Source::HostBlock(_) | Source::Deposited { by_choice: true, .. } => {
-                    Memory::HostBlock
-                }
-                Source::Deposited { .. } => Memory::Host,
-                // A short one may be on a GPU too.
-                Source::Elsewhere if target.len() > EAGER_LIMIT => Memory::Host,
-                _ => Memory::Other,
-            },
+            source,
             target: match target.as_host_block() {
                 Some(_) => Memory::HostBlock,
                 None if target.is_host() => Memory::Host,
@@ -121,10 +105,25 @@ impl Core {
             two_copies_pay: false,
             reachable: false,
             time_sliced: false,
+        }
+    }
+
+    async fn gather_facts(
+        &'static self,
+        peer: Peer,
+        offer: &Offer,
+        target: &Buffer,
+        gpu: Option<&Rc<Gpu>>,
+    ) -> Facts {
+        let source = match offer.source {
+            Source::HostBlock(_) => Memory::HostBlock,
+            // A short one may be on a GPU too.
+            Source::Elsewhere if target.len() > EAGER_LIMIT => Memory::Host,
+            _ => Memory::Other,
         };
+        let mut facts = self.host_facts(peer, source, target);
         if (facts.source, facts.target) == (Memory::HostBlock, Memory::HostBlock) {
-            facts.two_copies_pay = matches!(offer.source, Source::Deposited { .. })
-                || self.do_two_copies_pay(peer, target.len()).await;
+            facts.two_copies_pay = self.do_two_copies_pay(peer, target.len()).await;
         }
         let (Source::Gpu { device, has_kernels, exported }, Some(gpu)) = (&offer.source, gpu)
         else {

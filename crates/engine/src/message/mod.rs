@@ -1,7 +1,8 @@
 //! Point-to-point messages.
 //!
-//! A short message travels with its envelope. A long one is offered: once it is matched, the receiver
-//! picks a route and drives the transfer, and the sender does what it is asked to.
+//! A short message travels with its envelope, and a longer one in host memory may be deposited beside
+//! it. Any other is offered: once it is matched, the receiver picks a route and drives the transfer, and
+//! the sender does what it is asked to.
 
 mod afar;
 mod deposit;
@@ -18,7 +19,7 @@ mod unmatched;
 pub(crate) mod vet;
 pub(crate) mod wire;
 
-pub(crate) use self::deposit::DEPOSIT_ROOM;
+pub(crate) use self::deposit::{DEPOSIT_ROOM, Deposits};
 pub use self::receive::Message;
 pub(crate) use self::receive::Receiving;
 pub(crate) use self::unmatched::Unmatched;

@@ -6,11 +6,12 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 use smallvec::SmallVec;
 
+use super::deposit::Slip;
 use super::matcher::Matcher;
 use super::reserved::{ACCESS_TAG, PORTS};
 use super::single_copy::Backlog;
 use super::unmatched::Unanswered;
-use super::wire::{EAGER, Note, Offer, Signed, decode, decode_start};
+use super::wire::{DEPOSIT, EAGER, Note, Offer, Signed, decode, decode_start};
 use super::{Envelope, Pattern};
 use crate::core::Core;
 use crate::error::{Error, ErrorKind, Result};
@@ -50,6 +51,7 @@ pub struct Message {
 
 enum Body {
     Eager(SmallVec<[u8; weft_shm::INLINE]>),
+    Deposited(Slip),
     Offered(Box<Offer>),
 }
 
@@ -58,6 +60,7 @@ impl Message {
     pub fn status(&self) -> Status {
         let len = match &self.body {
             Body::Eager(payload) => payload.len(),
+            Body::Deposited(slip) => slip.len,
             Body::Offered(offer) => offer.len,
         };
         Status { source: self.envelope.source, tag: self.envelope.tag, len, cancelled: false }
@@ -146,7 +149,12 @@ impl Core {
     /// Takes the next frame of a lane into a host buffer, if it is the whole message that a receive
     /// posted now would get. [`Core::may_catch`] holds.
     #[inline(always)]
-    pub(crate) fn catch(&self, buffer: &Buffer, pattern: Pattern, lane: usize) -> Option<Status> {
+    pub(crate) fn catch(
+        &self,
+        buffer: &Buffer,
+        pattern: Pattern,
+        (peer, lane): (Peer, usize),
+    ) -> Option<Status> {
         let mut status = None;
         self.inbound.borrow_mut().pick(
             &self.node,
@@ -154,21 +162,31 @@ impl Core {
             #[inline(always)]
             |frame| {
                 let (envelope, len) = (Envelope::from_head(frame.head), frame.body.len());
-                if frame.kind == EAGER
-                    && pattern.accepts(envelope)
-                    && len <= buffer.len()
-                    && !self.receiving.matcher.borrow().expects(envelope)
-                {
+                let is_mine = || {
+                    pattern.accepts(envelope) && !self.receiving.matcher.borrow().expects(envelope)
+                };
+                let caught = if frame.kind == EAGER && len <= buffer.len() && is_mine() {
                     let stopwatch = self.report.stopwatch();
                     buffer.unpack(frame.body);
                     self.report.deliver(Counter::Eager, len, stopwatch);
-                    let Envelope { source, tag, .. } = envelope;
-                    status = Some(Status { source, tag, len, cancelled: false });
-                }
+                    Some(len)
+                } else if frame.kind == DEPOSIT && is_mine() {
+                    self.catch_deposit(peer, frame.body, buffer)
+                } else {
+                    None
+                };
+                let Envelope { source, tag, .. } = envelope;
+                status = caught.map(|len| Status { source, tag, len, cancelled: false });
                 status.is_some()
             },
         );
         status
+    }
+
+    #[inline(never)]
+    fn catch_deposit(&self, peer: Peer, slip: &[u8], buffer: &Buffer) -> Option<usize> {
+        let slip = Some(decode::<Slip>(slip)).filter(|slip| slip.len <= buffer.len())?;
+        self.collect_at_once(peer, slip, buffer).map(|()| slip.len)
     }
 
     pub(crate) fn probe(&self, pattern: Pattern) -> Option<Status> {
@@ -183,14 +201,25 @@ impl Core {
     }
 
     pub(crate) fn receive_message(&'static self, buffer: Buffer, message: Message) -> Request {
-        if let (Body::Eager(payload), true) =
-            (&message.body, buffer.is_host() && message.signature.is_none())
-        {
-            return Request::ended(self.unpack(&buffer, message.envelope, payload));
+        if let Some(outcome) = self.receive_at_once(&buffer, &message) {
+            return Request::ended(outcome);
         }
         let (request, completer) = Request::pending();
         self.start_receiving(Posted { buffer, completer }, message);
         request
+    }
+
+    /// Receives a message whose payload is at hand into a host buffer.
+    #[inline(always)]
+    fn receive_at_once(&self, buffer: &Buffer, message: &Message) -> Option<Outcome> {
+        (buffer.is_host() && message.signature.is_none()).then_some(())?;
+        match message.body {
+            Body::Eager(ref payload) => Some(self.unpack(buffer, message.envelope, payload)),
+            Body::Deposited(slip) => self
+                .collect_at_once(message.peer, slip, buffer)
+                .map(|()| outcome(message.envelope, slip.len, buffer.len(), Ok(()))),
+            Body::Offered(_) => None,
+        }
     }
 
     #[inline(always)]
@@ -224,6 +253,21 @@ impl Core {
         true
     }
 
+    /// The same for a deposit.
+    pub(crate) fn deposit_arrived(
+        &'static self,
+        peer: Peer,
+        envelope: Envelope,
+        slip: &[u8],
+    ) -> bool {
+        self.arrived(Message {
+            peer,
+            envelope,
+            body: Body::Deposited(decode(slip)),
+            signature: None,
+        })
+    }
+
     pub(crate) fn offer_arrived(&'static self, peer: Peer, envelope: Envelope, offer: Box<Offer>) {
         self.arrived(Message { peer, envelope, body: Body::Offered(offer), signature: None });
     }
@@ -238,11 +282,18 @@ impl Core {
         self.arrived(Message { peer, envelope, body, signature: Some(Box::new(signature.into())) });
     }
 
-    fn arrived(&'static self, message: Message) {
-        match self.receiving.take_posted(|matcher| matcher.take_receive(message.envelope)) {
-            Some(posted) => self.start_receiving(posted, message),
-            None => self.keep(message),
+    fn arrived(&'static self, message: Message) -> bool {
+        let envelope = message.envelope;
+        let Some(posted) = self.receiving.take_posted(|matcher| matcher.take_receive(envelope))
+        else {
+            self.keep(message);
+            return envelope.tag == ACCESS_TAG;
+        };
+        match self.receive_at_once(&posted.buffer, &message) {
+            Some(outcome) => posted.completer.complete(outcome),
+            None => self.start_receiving(posted, message),
         }
+        true
     }
 
     fn keep(&'static self, message: Message) {
@@ -280,6 +331,10 @@ impl Core {
                     self.report.deliver(Counter::Eager, sent, stopwatch);
                 }
                 Body::Eager(_) => {}
+                &Body::Deposited(slip) if moved.is_ok() => {
+                    moved = self.collect(message.peer, slip, &target).await
+                }
+                &Body::Deposited(slip) => self.discard(message.peer, slip),
                 Body::Offered(offer) => {
                     if moved.is_ok() {
                         moved = self.fetch(message.peer, offer, &target).await;

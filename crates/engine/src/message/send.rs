@@ -73,6 +73,9 @@ impl Core {
         if let Err(error) = buffer.locate() {
             return self.send_loss(to, envelope, error);
         }
+        if mode == Mode::Standard && self.deposit(&buffer, to, envelope).is_some() {
+            return Request::finished();
+        }
         let (link, mailbox) = (self.node.link(to), self.mail.open());
         let address = mailbox.address();
         let send = Outgoing { buffer, to, envelope, place: link.join_line(), mailbox };
@@ -91,8 +94,7 @@ impl Core {
     async fn send_offer(&'static self, send: Outgoing) -> Outcome {
         let Outgoing { buffer, to, envelope, place, mailbox } = send;
         let (address, mut registration) = (mailbox.address(), None);
-        let mut source = self.describe_source(&buffer, (to, address), &mut registration).await;
-        let deposit = source.as_mut().ok().and_then(|it| self.room_to_deposit(&buffer, to, it));
+        let source = self.describe_source(&buffer, (to, address), &mut registration).await;
         let offer = match source
             .map(|source| encode(&Offer { len: buffer.len(), mailbox: address, source }))
         {
@@ -100,7 +102,6 @@ impl Core {
             Err(error) => return self.send_failure(place, envelope, error).await.into(),
         };
         self.offer(place, envelope, &buffer, &offer).await;
-        deposit.iter().for_each(|room| room.fill(&buffer));
         self.serve(&buffer, to, envelope, mailbox, false).await
     }
 

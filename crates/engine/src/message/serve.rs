@@ -121,7 +121,7 @@ impl Core {
         peer: Peer,
         reply: Address,
     ) -> Result<(), Failure> {
-        let lease = self.tasks.retry(|| self.transit.lease(part.len())).await;
+        let lease = self.tasks.retry(|| self.transit.lease_in_turn(part.len())).await;
         // SAFETY: the lease outlives the copy, and the receiver's use of it.
         let staging = unsafe { Buffer::host(lease.address() as *const u8, part.len()) };
         let link = self.node.link(peer);

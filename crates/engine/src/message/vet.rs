@@ -22,7 +22,7 @@ fn is_message(kind: u16, body: &[u8]) -> bool {
             Source::Registered(_) | Source::Elsewhere | Source::Lost(_) => {
                 len <= isize::MAX as usize
             }
-            Source::HostBlock(_) | Source::Deposited { .. } | Source::Gpu { .. } => false,
+            Source::HostBlock(_) | Source::Gpu { .. } => false,
         }),
         _ => false,
     }
@@ -51,7 +51,7 @@ pub(crate) fn is_sound(&Frame { kind, body, .. }: &Frame) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::super::wire::{decode, decode_start, encode};
+    use super::super::wire::{DEPOSIT, decode, decode_start, encode};
     use super::*;
 
     fn passes(kind: u16, body: &[u8]) -> bool {
@@ -64,11 +64,11 @@ mod tests {
         assert!(passes(OFFER, &offer(1 << 40, Source::Elsewhere)));
         assert!(!passes(OFFER, &offer(usize::MAX, Source::Elsewhere)));
         assert!(!passes(OFFER, &offer(8, Source::HostBlock(0x1000))));
-        assert!(!passes(OFFER, &offer(8, Source::Deposited { offset: 0, by_choice: false })));
+        assert!(!passes(DEPOSIT, &encode(&(0usize, 1usize << 16, false))));
         assert!(passes(EAGER, &[0; EAGER_LIMIT]) && !passes(EAGER, &[0; EAGER_LIMIT + 1]));
         assert!(!passes(NOTE, &encode(&Note::Staged { place: Staged::Host(0), release: 1 })));
         assert!(!passes(NOTICE, &encode(&Notice::Freed { export: 1 })));
-        assert!(!passes(ASIDE + 1, &[]));
+        assert!(!passes(DEPOSIT + 1, &[]));
 
         let signed = |kind| encode(&Signed { kind, signature: "MPI_INT".into() });
         assert!(passes(SIGNED, &[signed(OFFER), offer(8, Source::Elsewhere)].concat()));

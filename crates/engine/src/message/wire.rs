@@ -27,6 +27,8 @@ pub(super) const NOTICE: u16 = 3;
 pub(crate) const SIGNED: u16 = 4;
 /// A [`Notice`] that nobody misses if its receiver has exited.
 pub(crate) const ASIDE: u16 = 5;
+/// The head is an envelope, and the body says where the sender deposits the payload.
+pub(crate) const DEPOSIT: u16 = 6;
 
 /// What goes before a message in checking mode.
 #[derive(Serialize, Deserialize)]
@@ -48,9 +50,6 @@ pub(crate) struct Offer {
 pub(crate) enum Source {
     /// In one block of host memory, at this address.
     HostBlock(usize),
-    /// At this offset of the staging memory in its sender's segment, or on its way there.
-    /// `by_choice` if it could have been read in place.
-    Deposited { offset: usize, by_choice: bool },
     /// In one allocation on a GPU.
     Gpu { device: Uuid, has_kernels: bool, exported: Option<Remote> },
     /// In one block that is open to the network.
@@ -136,6 +135,11 @@ impl Envelope {
 pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
     postcard::to_extend(value, Vec::with_capacity(256))
         .expect("every type on the wire can be encoded")
+}
+
+/// The same with no allocation, for a value that is known to fit `room`.
+pub(super) fn encode_briefly<'a>(value: &impl Serialize, room: &'a mut [u8]) -> &'a [u8] {
+    postcard::to_slice(value, room).expect("it fits")
 }
 
 pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> T {

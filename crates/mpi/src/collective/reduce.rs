@@ -1,6 +1,6 @@
 //! The collectives that combine data.
 
-use weft_engine::{Collective as Plan, Reduction, Target};
+use weft_engine::{Collective as Plan, Target};
 
 use super::{Collective, Describe, Root, optional};
 use crate::environment::engine;
@@ -24,20 +24,38 @@ pub enum Scan {
     Exclusive,
 }
 
+/// The input, unless it is in place, and the output.
+type Buffers<T = Datatype> = (Option<Data<T>>, Data<T>);
+
 impl Operands {
     /// Checks an input of `count` items and an output of `kept`. In place, the output holds the input.
     #[inline(always)]
-    fn data(self, count: usize, kept: usize, datatype: &Datatype) -> Result<(Option<Data>, Data)> {
+    fn borrowing(
+        self,
+        count: usize,
+        kept: usize,
+        datatype: &Datatype,
+    ) -> Result<Buffers<&Datatype>> {
         let output = self
             .output
             .ok_or_else(|| error!(Buffer, "recvbuf is MPI_IN_PLACE, which goes in sendbuf"))?;
         let Some(input) = self.input else {
-            return Ok((None, Data::new(output, count, datatype)?));
+            return Ok((None, Data::borrowing(output, count, datatype)?));
         };
         if kept > 0 && datatype.size() > 0 {
             input.check_distinct(output)?;
         }
-        Ok((Some(Data::new(input, count, datatype)?), Data::new(output, kept, datatype)?))
+        Ok((
+            Some(Data::borrowing(input, count, datatype)?),
+            Data::borrowing(output, kept, datatype)?,
+        ))
+    }
+
+    /// The same, for as long as they are needed.
+    #[inline(always)]
+    fn data(self, count: usize, kept: usize, datatype: &Datatype) -> Result<Buffers> {
+        let (input, output) = self.borrowing(count, kept, datatype)?;
+        Ok((input.map(Data::owned), output.owned()))
     }
 }
 
@@ -46,7 +64,7 @@ impl Comm {
     fn reduce_to(
         &self,
         to: Target,
-        (input, output): (Option<Data>, Data),
+        (input, output): Buffers,
         op: &Op,
     ) -> Result<Collective<'_, impl Describe + use<>>> {
         let reduction = op.reduction(&output.datatype)?;
@@ -116,23 +134,16 @@ impl Comm {
         datatype: &Datatype,
         op: &Op,
     ) -> Result<()> {
-        let (Op::Builtin(builtin), Some(output), false) =
-            (op, operands.output, self.is_inter() || precautions::are_needed())
-        else {
+        if !matches!(op, Op::Builtin(_)) || self.is_inter() || precautions::are_needed() {
             return self.allreduce_with_care(operands.input, operands.output, count, datatype, op);
-        };
-        let (team, basic) = (&self.channel()?.team, datatype.operand()?);
-        let reduction = Reduction::Builtin(builtin.on(basic)?, basic.scalar());
-        let input = match operands.input {
-            Some(input) => {
-                if count > 0 && datatype.size() > 0 {
-                    input.check_distinct(output)?;
-                }
-                Some(Data::borrowing(input, count, datatype)?.buffer()?)
-            }
+        }
+        let (input, output) = operands.borrowing(count, count, datatype)?;
+        let (reduction, team) = (op.reduction(datatype)?, &self.channel()?.team);
+        let input = match input {
+            Some(input) => Some(input.buffer()?),
             None => None,
         };
-        let output = Data::borrowing(output, count, datatype)?.buffer()?;
+        let output = output.buffer()?;
         let plan = Plan::Reduce { to: Target::All, commutes: true, input, output, reduction };
         Ok(engine().run_collective(team, team.next_turn(), plan)?)
     }

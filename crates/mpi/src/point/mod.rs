@@ -202,7 +202,7 @@ impl Transfer<'_> {
     #[inline(always)]
     pub fn run(self) -> Result<Outcome> {
         if let Side::Send(Route(Some((peer, envelope))), SendMode::Standard) = self.side
-            && let Some(block) = self.data.as_host_block()
+            && let Some(block) = self.data.as_certain_block()
             && engine().try_send_blocking(block, peer, envelope)
         {
             return Ok(Status::EMPTY.into());
@@ -260,7 +260,7 @@ impl Transfer<'_> {
 
     #[inline(always)]
     fn start_plainly(self) -> Option<Work> {
-        let block = self.data.as_host_block()?;
+        let block = self.data.as_certain_block()?;
         match self.side {
             Side::Send(Route(Some((peer, envelope))), SendMode::Standard) => {
                 engine().try_send(block, peer, envelope).then_some(Work::DONE)
