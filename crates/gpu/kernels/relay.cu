@@ -4,10 +4,11 @@
 
 // A copy between GPU memory and its mirror, a block of pinned host memory.
 struct Mirroring {
-  Side gpu;
   u64 host, len, word_size;
   u64 arrived;  // the address of the number of bytes that a drain may deliver
   u64 skip;     // how many of those belong to earlier parts of the buffer
+  u64 block;    // the address of the GPU's bytes if they are contiguous, and otherwise zero
+  Side gpu;
 };
 
 // The seven stages run in this order, each over the next of `moves` or of `flags`.
@@ -24,9 +25,11 @@ enum : u64 { OWNER_DIED = 0x40000000, POLLS_PER_LOOK = 64 };
 DEVICE u64 first_word() { return u64(block_index()) * thread_count() + thread_index(); }
 DEVICE u64 word_step() { return u64(block_count()) * thread_count(); }
 
+DEVICE u64 on_gpu(const Mirroring& move, u64 at) { return move.block ? move.block + at : locate(move.gpu, at); }
+
 template <class T> DEVICE void fill(const Mirroring& move) {
   for (u64 at = first_word() * sizeof(T); at < move.len; at += word_step() * sizeof(T))
-    store(move.host + at, load<T>(locate(move.gpu, at)));
+    store(move.host + at, load<T>(on_gpu(move, at)));
 }
 
 template <class T> DEVICE void drain(const Mirroring& move) {
@@ -40,7 +43,7 @@ template <class T> DEVICE void drain(const Mirroring& move) {
   const u64 wanted = arrived < move.skip ? 0 : arrived - move.skip, end = wanted < move.len ? wanted : move.len;
   sync_block();
   while (at < end) {
-    const u64 to = locate(move.gpu, at);
+    const u64 to = on_gpu(move, at);
     if (end - at >= sizeof(T)) store(to, word);
     else for (u64 i = 0; i < end - at; i++) store(to + i, load_fresh<u8>(move.host + at + i));
     at += word_step() * sizeof(T);
@@ -82,6 +85,13 @@ DEVICE void signal_all(const Relay& relay, u32 first, u32 count) {
   sync_block();
 }
 
+DEVICE void reset_all(const Relay& relay, u32 first, u32 end) {
+  for (u32 i = first + thread_index(); i < end; i += thread_count()) {
+    if (relay.fences_resets) fence_device();
+    store_flag(relay.flags[i], 0);
+  }
+}
+
 KERNEL void weft_relay(const Relay relay) {
   const u32 awaits = relay.signals, resets = awaits + relay.awaits, end = resets + relay.resets;
   move_all<true>(relay, 0, relay.fills);
@@ -89,12 +99,11 @@ KERNEL void weft_relay(const Relay relay) {
   for (u32 i = awaits + thread_index(); i < resets; i += thread_count())
     await_flag(relay.flags[i], relay.lifeline);
   sync_block();
+  // Resets that tell the host nothing cross the bus while the drains do.
+  if (!relay.fences_resets) reset_all(relay, resets, end);
   move_all<false>(relay, relay.fills, relay.drains);
   sync_block();
-  for (u32 i = resets + thread_index(); i < end; i += thread_count()) {
-    if (relay.fences_resets) fence_device();
-    store_flag(relay.flags[i], 0);
-  }
+  if (relay.fences_resets) reset_all(relay, resets, end);
   if (!relay.later_signals) return;
   move_all<true>(relay, relay.fills + relay.drains, relay.later_fills);
   signal_all(relay, end, relay.later_signals);

@@ -84,8 +84,8 @@ fn attributes<const N: usize>(
     address: usize,
 ) -> Result<[u64; N], Unanswered> {
     const { assert!(cfg!(target_endian = "little"), "narrow results are read as 64 bits") };
-    let mut values = [0; N];
-    let places = values.each_mut().map(ptr::from_mut);
+    let (mut values, mut places) = ([0; N], [ptr::null_mut(); N]);
+    places.iter_mut().zip(&mut values).for_each(|(place, value)| *place = value);
     // SAFETY: there are N names and N places, and no attribute is wider than 64 bits.
     let ask = || unsafe {
         (driver.cuPointerGetAttributes)(N as u32, names.as_ptr(), places.as_ptr(), address)

@@ -34,6 +34,8 @@ pub(super) struct LaunchQueue {
     signals: usize,
     control: usize,
     max_blocks: u32,
+    /// Used again for each launch, unless a posted one still holds it.
+    argument: Arc<[u64; MAX_WORDS]>,
     /// The ticket of the last launch.
     launched: u64,
     /// The ticket of the last launch that was taken back, until the revocation has been lifted.
@@ -58,6 +60,7 @@ impl LaunchQueue {
             control,
             max_blocks: (context.multiprocessors() * BLOCKS_PER_MULTIPROCESSOR)
                 .min(u16::MAX.into()),
+            argument: Arc::new([0; MAX_WORDS]),
             launched: 0,
             revoked: None,
             broken: Arc::default(),
@@ -99,18 +102,19 @@ impl LaunchQueue {
             return pending.settle(Fate::Revoked);
         }
         let lifted = self.revoked.map_or(Ok(()), |_| self.set_revoked(context, false));
-        let (ticket, mut argument) = (self.launched + 1, [0; MAX_WORDS]);
-        let (header, rest) = argument.split_at_mut(3);
+        let ticket = self.launched + 1;
+        let (header, rest) = Arc::make_mut(&mut self.argument).split_at_mut(3);
         header.copy_from_slice(&[ticket, self.signals as u64, self.control as u64]);
         rest[..first.len()].copy_from_slice(first);
         rest[first.len()..][..second.len()].copy_from_slice(second);
         let (blocks, broken) = (tiles.min(self.max_blocks.into()) as u32, Arc::clone(&self.broken));
         let (handles, own) = ([function as usize, self.stream as usize], pending.clone());
+        let argument = Arc::clone(&self.argument);
         // After one launch has failed, the GPU's count of them would not fit the next ones' tickets.
         let launch = move |entered: &Entered| {
             let ([function, stream], argument) =
-                (handles.map(|it| it as Raw), argument.as_mut_ptr());
-            // SAFETY: the caller's promise. No kernel's argument is longer than this one.
+                (handles.map(|it| it as Raw), argument.as_ptr().cast_mut());
+            // SAFETY: the caller's promise. No kernel's argument is longer than this one, which is only read.
             let launch = || unsafe { entered.launch(function, blocks, stream, argument.cast()) };
             if broken.load(Relaxed) || launch().is_err() {
                 broken.store(true, Relaxed);

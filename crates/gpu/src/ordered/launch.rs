@@ -11,12 +11,13 @@ const MOVES: usize = 12;
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub(super) struct Mirroring {
-    pub gpu: Side,
     pub host: u64,
     pub len: u64,
     pub word_size: u64,
     pub arrived: u64,
     pub skip: u64,
+    pub block: u64,
+    pub gpu: Side,
 }
 
 impl Mirroring {

@@ -128,13 +128,14 @@ impl<'a> Writer<'a> {
         };
         let bits = gpu.address_bits() | host.device | len;
         Move(Way::Kernel(Mirroring {
-            gpu: side,
             host: host.device as u64,
             len: len as u64,
             word_size: [16, 8, 4].into_iter().find(|&size| bits.is_multiple_of(size)).unwrap_or(1)
                 as u64,
             arrived: flags.arrived().device as u64,
             skip: partial.unwrap_or(0) as u64,
+            block: gpu.block().unwrap_or(0) as u64,
+            gpu: side,
         }))
     }
 
