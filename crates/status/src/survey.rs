@@ -131,9 +131,14 @@ impl fmt::Display for Survey {
         let Survey { job, program, ranks, .. } = self;
         let plural = if ranks.len() == 1 { "" } else { "s" };
         writeln!(f, "{job}: {} rank{plural} of {program}", ranks.len())?;
+        let is_unanswered = ranks.iter().all(|answer| answer.snapshot().is_none());
         for (rank, answer) in ranks.iter().enumerate() {
             match answer {
                 Answer::Given(snapshot) => write_snapshot(f, rank, snapshot)?,
+                // Only a rank that answers says which others are on this node.
+                Answer::Gone if is_unanswered => {
+                    writeln!(f, "rank {rank} has ended, or is on another node")?
+                }
                 Answer::Gone => writeln!(f, "rank {rank} has ended")?,
                 Answer::Elsewhere => {}
                 Answer::Silent => {
@@ -151,5 +156,21 @@ impl fmt::Display for Survey {
         }
         self.deadlocks.iter().try_for_each(|sentence| writeln!(f, "Deadlock: {sentence}"))?;
         self.near_misses.iter().try_for_each(|sentence| writeln!(f, "Near miss: {sentence}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_rank_has_ended_only_if_a_neighbour_knows_it() {
+        let text = |first| {
+            Survey::new("job".into(), "a.out".into(), vec![first, Answer::Gone], 1.0).to_string()
+        };
+        let knowing = |neighbours| Answer::Given(Snapshot { neighbours, ..Snapshot::default() });
+        assert!(text(knowing(vec![0, 1])).contains("rank 1 has ended\n"));
+        assert!(text(knowing(vec![0])).contains("1 rank is on another node"));
+        assert!(text(Answer::Silent).contains("rank 1 has ended, or is on another node"));
     }
 }

@@ -1,6 +1,7 @@
 /* The limits that docs/mpi.md states, and what lies past them. The cases run under a cap on memory. */
 #include <arpa/inet.h>
 #include <limits.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <sys/resource.h>
 
@@ -176,6 +177,26 @@ static void no_room(void) {
     CHECK(rank != ranks - 1 || buffer[BYTES / ranks - 1] == 1);
 }
 
+/* The middle rank has no room for a collective's scratch space. None is left waiting, and the next call works. */
+static void no_scratch(void) {
+    enum { BYTES = 32 << 20 };
+    char *buffer = calloc(BYTES, 1);
+    struct rlimit before;
+    pass_pattern_on(HOST, 1 << 20, 1);
+    MPI_Barrier(WORLD);
+    CHECK_EQ(getrlimit(RLIMIT_AS, &before), 0);
+    mallopt(M_TRIM_THRESHOLD, 0), mallopt(M_MMAP_THRESHOLD, 64 << 10), malloc_trim(0);
+    rlim_t cap = (proc_kib("/proc/self/status", "VmSize") + 192) << 10;
+    if (rank == 1) CHECK_EQ(setrlimit(RLIMIT_AS, &(struct rlimit){cap, before.rlim_max}), 0);
+    int error = MPI_Scan(MPI_IN_PLACE, buffer, BYTES, MPI_INT8_T, MPI_MAX, WORLD);
+    CHECK_EQ(setrlimit(RLIMIT_AS, &before), 0);
+    if (rank > 0) CHECK_ERROR(error, MPI_ERR_NO_MEM, "scratch space");
+
+    buffer[BYTES - 1] = 1;
+    CHECK_EQ(MPI_Scan(MPI_IN_PLACE, buffer, BYTES, MPI_INT8_T, MPI_SUM, WORLD), MPI_SUCCESS);
+    CHECK_EQ(buffer[BYTES - 1], rank + 1);
+}
+
 /* Rank 2 holds all the descriptors that it may. It can still be reached, but cannot reach a rank that is new to it. */
 static void no_descriptors(void) {
     int value = rank;
@@ -240,7 +261,8 @@ static void past_4_gib(void) {
 int main(int argc, char **argv) {
     const Scenario scenarios[] = {{"depth", depth}, {"dimensions", dimensions}, {"size", size}, {"tags", tags},
                                   {"info", info}, {"communicators", communicators}, {"requests", requests},
-                                  {"no-room", no_room}, {"no-descriptors", no_descriptors}, {"flood", flood}, {"past-4-gib", past_4_gib}};
+                                  {"no-room", no_room}, {"no-scratch", no_scratch}, {"no-descriptors", no_descriptors},
+                                  {"flood", flood}, {"past-4-gib", past_4_gib}};
     const Scenario *scenario = find_scenario(argv, scenarios, LENGTH(scenarios));
     (void)argc;
     job_start(MPI_THREAD_SERIALIZED);

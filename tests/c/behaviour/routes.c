@@ -9,6 +9,7 @@ static bool among_senders(int which) { return !has_word("upper-half") || which >
 static void messages(void) {
     Kind kind = kind_named(scenario_words[rank % 2]);
     Memory memory = memory_new(kind, atoi(scenario_words[2]));
+    MPI_Barrier(WORLD); /* nothing is deposited for a rank that has sent nothing */
     for (uint32_t i = 0; among_senders(rank) && i < MESSAGES; i++) {
         if (rank % 2 == 0) {
             pattern_write(memory, rank + 8 * i);

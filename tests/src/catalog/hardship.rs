@@ -121,6 +121,7 @@ fn bounds() -> Vec<Case> {
         capped(1, "bounds communicators"),
         capped(1, "bounds requests"),
         capped(2, "bounds no-room"),
+        capped(3, "bounds no-scratch"),
         capped(4, "bounds no-descriptors").prints("heard from rank 3").fails_with("`ulimit -n`"),
         capped(2, "bounds flood 0"),
         capped(2, "bounds flood 1000"),

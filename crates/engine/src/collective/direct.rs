@@ -217,7 +217,9 @@ impl Run {
     async fn exchange(&self, own: &[u8], mut read: impl FnMut(usize, &[u8])) -> Result<()> {
         let Run { core, ref team, turn, .. } = *self;
         let (rank, size) = (team.rank(), team.size());
-        let scratch = core.scratch.take(size * RECORD)?;
+        // Without these few bytes this rank could not even tell the others of a failure.
+        let scratch = core.scratch.take(size * RECORD);
+        let scratch = scratch.unwrap_or_else(|error| core.node.launcher.fail(&error));
         let room = |from: usize| scratch.buffer().window(from * RECORD..(from + 1) * RECORD);
         // SAFETY: every send is waited for below.
         let record = unsafe { Buffer::host(own.as_ptr(), own.len()) };

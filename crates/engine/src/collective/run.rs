@@ -84,22 +84,23 @@ impl Run {
         if let Some(staged) =
             gpu.as_ref().and_then(|gpu| gpu.staging.take(&gpu.context, schedule.scratch))
         {
-            return Box::pin(self.take_steps(schedule, staged.buffer())).await;
+            return Box::pin(self.take_steps(schedule, Ok(staged.buffer()))).await;
         }
-        let scratch =
-            (schedule.scratch > 0).then(|| self.core.scratch.take(schedule.scratch)).transpose()?;
-        self.take_steps(
-            schedule,
-            scratch.as_ref().map_or(&Buffer::empty(), |scratch| scratch.buffer()),
-        )
-        .await
+        match (schedule.scratch > 0).then(|| self.core.scratch.take(schedule.scratch)) {
+            Some(Ok(scratch)) => self.take_steps(schedule, Ok(scratch.buffer())).await,
+            Some(Err(error)) => self.take_steps(schedule, Err(error)).await,
+            None => self.take_steps(schedule, Ok(&Buffer::empty())).await,
+        }
     }
 
-    async fn take_steps(&self, schedule: &Schedule, scratch: &Buffer) -> Result<()> {
+    /// Without its scratch space it takes part only to say so.
+    async fn take_steps(&self, schedule: &Schedule, scratch: Result<&Buffer>) -> Result<()> {
+        let none = Buffer::empty();
+        let (scratch, has_scratch) = (*scratch.as_ref().unwrap_or(&&none), scratch.map(drop));
         let Run { core, ref team, turn, ref call, mode, .. } = *self;
         let steps =
             Steps { core, team, turn, call, scratch, mode, receipts: self.receipts.as_ref() };
-        let (mut running, mut result) = (Running::new(), self.so_far.clone());
+        let (mut running, mut result) = (Running::new(), self.so_far.clone().and(has_scratch));
         for phase in schedule.phases() {
             phase.iter().for_each(|step| steps.begin(step, &mut running, &mut result));
             while let Some((request, least)) = running.pop() {

@@ -93,16 +93,18 @@ impl Run {
         }
         let core = self.core;
         let mut memory: Vec<Scratch> = Vec::new();
-        let mut swap = |slots: &mut Slots| -> Result<Slots> {
-            let shadows = slots.iter().map(|slot| {
-                memory.push(core.scratch.take(slot.len())?);
-                Ok(memory[memory.len() - 1].buffer().clone())
-            });
-            let shadows = shadows.collect::<Result<_>>()?;
-            Ok(std::mem::replace(slots, shadows))
+        let mut shadow = |slot: &Buffer| {
+            memory.push(core.scratch.take(slot.len()).ok()?);
+            Some(memory[memory.len() - 1].buffer().clone())
+        };
+        let mut shadows = |slots: &Slots| slots.iter().map(&mut shadow).collect::<Option<Slots>>();
+        let Some((inputs, outputs)) = shadows(&self.call.inputs).zip(shadows(&self.call.outputs))
+        else {
+            return self.follow(schedule).await;
         };
         let reads_outputs = self.call.reads_outputs(self.team.rank());
-        let (inputs, outputs) = (swap(&mut self.call.inputs)?, swap(&mut self.call.outputs)?);
+        let inputs = std::mem::replace(&mut self.call.inputs, inputs);
+        let outputs = std::mem::replace(&mut self.call.outputs, outputs);
 
         let read_outputs = outputs.iter().zip(&self.call.outputs).filter(|_| reads_outputs);
         let fetches = inputs.iter().zip(&self.call.inputs).chain(read_outputs);

@@ -122,8 +122,15 @@ impl Steps<'_> {
         match self.start(step) {
             Ok(request) if request.was_immediate() => {}
             Ok(request) => running.push((request, least)),
-            Err(error) if result.is_ok() => *result = Err(error),
-            Err(_) => {}
+            Err(error) => {
+                if result.is_ok() {
+                    *result = Err(error);
+                }
+                // A message that there is no room for is taken all the same, so that its send ends.
+                if let Step::Receive { from, .. } = step {
+                    running.push((core.receive(Buffer::empty(), team.pattern(turn, *from)), 0));
+                }
+            }
         }
     }
 

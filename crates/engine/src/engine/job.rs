@@ -102,11 +102,7 @@ impl Engine {
     /// unless nobody is left to receive them.
     pub fn finish(&self) -> Result<()> {
         self.set_finished_afar(true);
-        // A rank maps another's segment on first contact, so it must stay for its deposits.
-        let is_delivered = |core: &Core| core.tasks.is_empty() && core.deposits.reclaim();
-        self.wait_until(|| {
-            self.ask(move |core| is_delivered(core) || core.node.all_are_finished())
-        });
+        self.wait_until(|| self.ask(|core| core.tasks.is_empty() || core.node.all_are_finished()));
         self.flush_network();
         self.service.stop();
         self.bell.ring();

@@ -82,14 +82,12 @@ impl Deposits {
         Deposits { room: Arena::of(room), made: RefCell::default() }
     }
 
-    /// Frees the room of those that have been collected, and says whether that is all of them.
-    pub(crate) fn reclaim(&self) -> bool {
-        let mut made = self.made.borrow_mut();
+    /// Takes room, after freeing that of the deposits that have been collected.
+    fn lease(&'static self, len: usize) -> Option<Lease<'static>> {
         // SAFETY: each lease holds a deposit.
-        made.retain(|lease| {
-            unsafe { Deposit::at(lease.address(), 0) }.collected.load(Acquire) == 0
-        });
-        made.is_empty()
+        let is_kept = |at| unsafe { Deposit::at(at, 0) }.collected.load(Acquire) == 0;
+        self.made.borrow_mut().retain(|lease| is_kept(lease.address()));
+        self.room.lease_in_turn(HEADER + len)
     }
 }
 
@@ -103,15 +101,11 @@ impl Core {
         envelope: Envelope,
     ) -> Option<()> {
         let (node, link, len) = (&self.node, self.node.link(to), buffer.len());
-        // A guest may be gone, with its segment, before its message is received.
-        let is_near = to != node.rank && !node.is_guest(to) && link.as_far().is_none();
         let is_suited = (EAGER_LIMIT + 1..=LONGEST).contains(&len) && buffer.is_host();
-        (is_near && is_suited && buffer.contents().is_none() && link.line_is_empty())
-            .then_some(())?;
+        (is_suited && buffer.contents().is_none() && link.line_is_empty()).then_some(())?;
         let by_choice = self.settings.single_copy && buffer.as_host_block().is_some();
-        (!by_choice || node.shares_cache_with(to)).then_some(())?;
-        self.deposits.reclaim();
-        let lease = self.deposits.room.lease_in_turn(HEADER + len)?;
+        (self.keeps_my_segment(to) && (!by_choice || node.shares_cache_with(to))).then_some(())?;
+        let lease = self.deposits.lease(len)?;
         // SAFETY: the lease has room for it, and is kept until the receiver is done.
         let deposit = unsafe { Deposit::at(lease.address(), len) };
         // The frame releases these stores.
@@ -130,6 +124,15 @@ impl Core {
             deposit.filled.store(part.end, Release);
         }
         Some(())
+    }
+
+    /// Whether `peer` can still read this rank's segment when this rank has exited. Another rank of the
+    /// job on this node can, once it has written there.
+    fn keeps_my_segment(&self, peer: Peer) -> bool {
+        let has_written = |lane| self.inbound.borrow().arrival(lane).is_some();
+        peer != self.node.rank
+            && !self.node.is_guest(peer)
+            && self.node.lane_of(peer).is_some_and(has_written)
     }
 
     /// The first `len` bytes of the deposit that `peer` has sent `slip` for.

@@ -1,0 +1,79 @@
+/* Host messages that their sender copies to shared memory unasked. The cases run with single-copy access off. */
+#include "../support/job.h"
+
+enum { SIZE = 100 << 10 };
+
+/* They go round the room several times, and those that find it full are offered instead. */
+static void more_than_fit(void) {
+    enum { MESSAGES = 50 };
+    job_start(MPI_THREAD_SINGLE);
+    MPI_Barrier(WORLD);
+    Memory out[MESSAGES], in = memory_new(HOST, SIZE);
+    MPI_Request requests[MESSAGES];
+    for (int i = 0; i < MESSAGES; i++) out[i] = memory_new(HOST, SIZE);
+    for (int round = 0; round < 4; round++) {
+        int sent = 0, flag;
+        for (int i = 0; i < MESSAGES; i++) {
+            pattern_write(out[i], round * MESSAGES + i);
+            MPI_Isend(out[i].at, SIZE, MPI_BYTE, next, i, WORLD, &requests[i]);
+            MPI_Test(&requests[i], &flag, MPI_STATUS_IGNORE);
+            if (flag) pattern_write(out[i], 999), sent++;
+        }
+        CHECK(sent > 10 && sent < MESSAGES);
+        MPI_Barrier(WORLD);
+        for (int i = MESSAGES; i--;) {
+            MPI_Recv(in.at, SIZE, MPI_BYTE, previous, i, WORLD, MPI_STATUS_IGNORE);
+            CHECK_PATTERN(in, round * MESSAGES + i);
+        }
+        for (int i = 0; i < MESSAGES; i++) MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+        MPI_Barrier(WORLD);
+    }
+    MPI_Finalize();
+}
+
+/* Were its room kept, a later one of these blocking sends would wait for ever. */
+static void truncated(void) {
+    Memory out = memory_new(HOST, SIZE), in = memory_new(HOST, SIZE / 2);
+    job_start(MPI_THREAD_SINGLE);
+    MPI_Barrier(WORLD);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    for (int i = 0; i < 100; i++) {
+        pattern_write(out, i);
+        CHECK_EQ(MPI_Send(out.at, SIZE, MPI_BYTE, next, 0, WORLD), MPI_SUCCESS);
+        CHECK_ERROR(MPI_Recv(in.at, in.size, MPI_BYTE, previous, 0, WORLD, MPI_STATUS_IGNORE), MPI_ERR_TRUNCATE,
+                    "has 102400 bytes");
+        CHECK_PATTERN(in, i);
+    }
+    MPI_Finalize();
+}
+
+/* A session ends with no barrier, so rank 0 is ready to exit before rank 1 has looked at its message. With the word
+   "met", rank 1 has sent it something before. */
+static void sender_ends_first(void) {
+    Memory memory = memory_new(HOST, SIZE);
+    MPI_Session session;
+    MPI_Group group;
+    MPI_Comm comm;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+    MPI_Comm_create_from_group(group, "deposits", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    MPI_Comm_rank(comm, &rank);
+    if (has_word("met")) MPI_Barrier(comm);
+    if (rank == 0) {
+        pattern_write(memory, 7);
+        MPI_Send(memory.at, SIZE, MPI_BYTE, 1, 0, comm);
+    } else if (rank == 1) {
+        usleep(300 * 1000);
+        MPI_Recv(memory.at, SIZE, MPI_BYTE, 0, 0, comm, MPI_STATUS_IGNORE);
+        CHECK_PATTERN(memory, 7);
+    }
+    MPI_Comm_free(&comm), MPI_Group_free(&group);
+    MPI_Session_finalize(&session);
+}
+
+int main(int argc, char **argv) {
+    const Scenario scenarios[] = {
+        {"more-than-fit", more_than_fit}, {"truncated", truncated}, {"sender-ends-first", sender_ends_first}};
+    (void)argc;
+    find_scenario(argv, scenarios, LENGTH(scenarios))->run();
+}
