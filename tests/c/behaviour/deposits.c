@@ -47,6 +47,21 @@ static void truncated(void) {
     MPI_Finalize();
 }
 
+static void long_send_is_cancelled(void) {
+    Memory memory = memory_new(HOST, 256 << 10);
+    MPI_Request request;
+    MPI_Status status;
+    int is_cancelled;
+    job_start(MPI_THREAD_SINGLE);
+    MPI_Barrier(WORLD);
+    MPI_Isend(memory.at, memory.size, MPI_BYTE, next, 0, WORLD, &request);
+    MPI_Cancel(&request);
+    MPI_Wait(&request, &status);
+    MPI_Test_cancelled(&status, &is_cancelled);
+    CHECK(is_cancelled);
+    MPI_Finalize();
+}
+
 /* A session ends with no barrier, so rank 0 is ready to exit before rank 1 has looked at its message. With the word
    "met", rank 1 has sent it something before. */
 static void sender_ends_first(void) {
@@ -72,8 +87,8 @@ static void sender_ends_first(void) {
 }
 
 int main(int argc, char **argv) {
-    const Scenario scenarios[] = {
-        {"more-than-fit", more_than_fit}, {"truncated", truncated}, {"sender-ends-first", sender_ends_first}};
+    const Scenario scenarios[] = {{"more-than-fit", more_than_fit}, {"truncated", truncated},
+                                  {"cancelled", long_send_is_cancelled}, {"sender-ends-first", sender_ends_first}};
     (void)argc;
     find_scenario(argv, scenarios, LENGTH(scenarios))->run();
 }

@@ -43,6 +43,7 @@ fn host() -> Vec<Case> {
         scenario(2, "host last-first").on(Driver::None),
         scenario(2, "deposits more-than-fit").on(Driver::None).with(NO_SINGLE_COPY),
         scenario(2, "deposits truncated").on(Driver::None).with(NO_SINGLE_COPY),
+        scenario(2, "deposits cancelled").on(Driver::None).with(NO_SINGLE_COPY),
         scenario(3, "deposits sender-ends-first").on(Driver::None).with(NO_SINGLE_COPY),
         scenario(2, "deposits sender-ends-first met").on(Driver::None).with(NO_SINGLE_COPY),
         Case::new("guest/host", 2, "guest libmpi.so.12").on(Driver::None),

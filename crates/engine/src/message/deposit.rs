@@ -23,8 +23,8 @@ use crate::{Buffer, Peer};
 /// A deposit stays until it is received, so deposits have staging memory that nothing else waits for.
 /// It is twice a second-level cache, for [`Arena::lease_in_turn`].
 pub(crate) const DEPOSIT_ROOM: usize = 2 << 20;
-/// Beyond this, a message's trips to ask for its parts no longer matter.
-const LONGEST: usize = 256 << 10;
+/// From 256 KiB a message's trips to ask for its parts hardly matter, and programs count on cancelling it.
+const LONGEST: usize = 255 << 10;
 /// Before the payload lie two words, in cache lines of their own.
 const HEADER: usize = 256;
 /// The payload is handed over in steps of this many bytes.
