@@ -63,6 +63,8 @@ pub(crate) struct Case {
     pub(crate) limit: Duration,
     /// It measures the whole machine, so no other case may run beside it.
     pub(crate) alone: bool,
+    /// The same on a real GPU only, where it would wait for the other cases' time slices.
+    pub(crate) alone_on_gpu: bool,
     /// It changes its user id, or makes namespaces or control groups.
     pub(crate) needs_root: bool,
     must_fail: bool,
@@ -84,6 +86,7 @@ impl Case {
             environment: Vec::new(),
             limit: Duration::from_secs(60),
             alone: false,
+            alone_on_gpu: false,
             needs_root: false,
             must_fail: false,
             expectations: Vec::new(),
@@ -136,6 +139,10 @@ impl Case {
 
     pub(crate) fn alone(self) -> Self {
         Self { alone: true, ..self }
+    }
+
+    pub(crate) fn alone_on_gpu(self) -> Self {
+        Self { alone_on_gpu: true, ..self }
     }
 
     pub(crate) fn prints(self, text: &'static str) -> Self {

@@ -90,6 +90,9 @@ fn run(site: Site, api_list: &str, selection: Selection) -> Result<ExitCode> {
     let mut cases = catalog::all(api_list, &filter)?;
     cases.retain(|case| case.name.contains(&filter));
     ensure!(!cases.is_empty(), "no case's name contains {filter:?}; --list names them");
+    for case in &mut cases {
+        case.alone |= case.alone_on_gpu && site.standins.is_none();
+    }
     cases.sort_by_key(|case| case.alone);
 
     let cores = thread::available_parallelism().map_or(1, usize::from);

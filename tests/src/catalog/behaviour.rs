@@ -91,7 +91,7 @@ fn overlap() -> Vec<Case> {
         resident("device late own-stream"),
         resident("pool full late own-stream"),
         resident("virtual full"),
-        resident("managed").work("cpu", false),
+        resident("managed").work("cpu", false).alone_on_gpu(),
         resident("managed full").work("cpu", true),
         resident("managed full late own-stream"),
         variant(2, "overlap resident-kernel managed full", "pre-pascal")
@@ -125,7 +125,7 @@ fn one_sided() -> Vec<Case> {
         scenario(2, "one_sided unattended"),
         scenario(2, "one_sided unattended dynamic late"),
         scenario(2, "one_sided unattended kernel"),
-        scenario(2, "one_sided unattended kernel full"),
+        scenario(2, "one_sided unattended kernel full").alone_on_gpu(),
         variant(2, "one_sided unattended host", "no-single-copy").with(NO_SINGLE_COPY),
         variant(2, "one_sided unattended", "two-gpus").with(TWO_GPUS),
         scenario(3, "one_sided tickets"),

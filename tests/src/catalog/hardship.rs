@@ -24,7 +24,10 @@ fn deaths() -> Vec<Case> {
     let mut cases = Vec::new();
     for way in WAYS {
         cases.extend(ON_HOST.map(|call| death(call, way, "").on(Driver::None)));
-        cases.extend(["messages", "allreduce", "stream"].map(|call| death(call, way, "gpu")));
+        // An exit ends the CUDA context first, over which the rank's other thread may abort the job.
+        let on_gpu = if way.0 == "exits" { (way.0, "mpiexec: rank 1 ") } else { way };
+        let calls = ["messages", "allreduce", "stream"];
+        cases.extend(calls.map(|call| death(call, on_gpu, "gpu").alone_on_gpu()));
         cases.extend((way.0 != "aborts").then(|| death("init", way, "").on(Driver::None)));
     }
     cases
@@ -32,7 +35,9 @@ fn deaths() -> Vec<Case> {
 
 fn endings() -> Vec<Case> {
     let cut_short = |signal, wrapper| {
-        variant(3, "deaths allreduce nobody gpu", signal).inside(wrapper).needing_root()
+        // The driver would keep its compiled kernels in the home folder.
+        let case = variant(3, "deaths allreduce nobody gpu", signal);
+        case.with(&[("CUDA_CACHE_DISABLE", "1")]).inside(wrapper).needing_root()
     };
     let at_exit = |command| scenario(2, command).prints("finalized at exit");
     vec![
