@@ -1,6 +1,7 @@
 /* `random programs FIRST COUNT` runs the programs with those seeds. `random soak FIRST SECONDS` goes on for that long,
    and fails if the process grows. With the word "gpu", buffers are of every kind. With "spoilt" the model is wrong,
    and with "leaky" the program leaks, which must both be noticed. */
+#include <malloc.h>
 #include <pthread.h>
 
 #include "random.h"
@@ -42,6 +43,8 @@ static void programs(void) {
 static void soak(void) {
     double began = MPI_Wtime(), sampled = began, seconds = atof(scenario_words[1]);
     int first = atoi(scenario_words[0]), seed = first;
+    /* With a threshold that moves, glibc keeps tens of MiB of freed buffers in each thread's arena. */
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
     for (int goes_on = true; goes_on; MPI_Bcast(&goes_on, 1, MPI_INT, 0, WORLD)) {
         run_seed(seed++);
         for (int i = 0; has_word("leaky") && i < 16; i++) CHECK(dup(0) >= 0);
