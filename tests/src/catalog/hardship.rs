@@ -24,10 +24,8 @@ fn deaths() -> Vec<Case> {
     let mut cases = Vec::new();
     for way in WAYS {
         cases.extend(ON_HOST.map(|call| death(call, way, "").on(Driver::None)));
-        // An exit ends the CUDA context first, over which the rank's other thread may abort the job.
-        let on_gpu = if way.0 == "exits" { (way.0, "mpiexec: rank 1 ") } else { way };
         let calls = ["messages", "allreduce", "stream"];
-        cases.extend(calls.map(|call| death(call, on_gpu, "gpu").alone_on_gpu()));
+        cases.extend(calls.map(|call| death(call, way, "gpu").alone_on_gpu()));
         cases.extend((way.0 != "aborts").then(|| death("init", way, "").on(Driver::None)));
     }
     cases
