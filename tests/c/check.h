@@ -37,10 +37,15 @@ __attribute__((noreturn, format(printf, 3, 4))) static inline void check_failed(
         if (check_a != check_b) FAIL("%s is %lld, %s is %lld", #a, check_a, #b, check_b); \
     } while (0)
 
+static inline int class_of(int error) {
+    int found;
+    MPI_Error_class(error, &found);
+    return found;
+}
+
 static inline void check_error(const char *file, int line, int error, int wanted, const char *words) {
     char text[MPI_MAX_ERROR_STRING];
-    int found, length;
-    MPI_Error_class(error, &found);
+    int found = class_of(error), length;
     MPI_Error_string(error, text, &length);
     if (found != wanted || !strstr(text, words))
         check_failed(file, line, "wanted class %d and \"%s\", got %d: %s", wanted, words, found, text);

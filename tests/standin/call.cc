@@ -1,7 +1,9 @@
 #include "call.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <cstring>
 
 #include "machine.h"
@@ -13,6 +15,7 @@ thread_local Context *current;
 
 CallSite *sites;
 static bool initialized, forked;
+static std::atomic<bool> has_shut_down;
 
 CallSite::CallSite(const char *name) : name(name), fails(personality().failing == name), next(sites) {
     sites = this;
@@ -26,10 +29,16 @@ int check_context() {
 int admit(CallSite &site, unsigned needs, void *caller) {
     site.count++;
     if (in_callback) return CUDA_NOT_PERMITTED;
+    if (needs & INIT && has_shut_down) return CUDA_DEINITIALIZED;
     if (needs & INIT && (!initialized || forked)) return CUDA_NOT_INITIALIZED;
     if ((needs & CONTEXT) == CONTEXT) TRY(check_context());
     if (needs & NO_CAPTURE) TRY(check_captures(capture_mode));
     return site.fails || is_injected(site, caller) ? CUDA_NOT_SUPPORTED : CUDA_SUCCESS;
+}
+
+static void shut_down() {
+    has_shut_down = true;
+    usleep(1000 * personality().exit_ms);
 }
 
 int cuInit(unsigned flags) {
@@ -39,6 +48,7 @@ int cuInit(unsigned flags) {
     if (!personality().visible()) return CUDA_NO_DEVICE;
     if (!initialized) {
         machine();
+        atexit(shut_down);
         pthread_atfork([] { driver_mutex.lock(); }, [] { driver_mutex.unlock(); },
                        [] { forked = true, driver_mutex.unlock(); });
     }
@@ -59,6 +69,7 @@ EXPORT int cuGetErrorName(int error, const char **name) {
         NAME(INVALID_VALUE)
         NAME(OUT_OF_MEMORY)
         NAME(NOT_INITIALIZED)
+        NAME(DEINITIALIZED)
         NAME(NO_DEVICE)
         NAME(INVALID_DEVICE)
         NAME(INVALID_CONTEXT)

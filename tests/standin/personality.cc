@@ -52,6 +52,7 @@ static Personality *from_environment() {
     p->pre_pascal = number("STANDIN_PRE_PASCAL", 0);
     p->mps = number("STANDIN_MPS", 0);
     p->compute_mode = number("STANDIN_COMPUTE_MODE", 0);
+    p->exit_ms = number("STANDIN_EXIT_MS", 0);
     p->rejects_ptx = number("STANDIN_REJECT_PTX", 0);
     p->shown = shown_of(p->gpus);
     p->driver_version = &RECENT_DRIVER_VERSION ? RECENT_DRIVER_VERSION : 11040;

@@ -13,7 +13,7 @@ struct Personality {
     int gpus;
     bool peer_access, pre_pascal, mps, rejects_ptx;
     std::vector<int> shown;  // the GPUs that this process sees, by ordinal
-    int driver_version, compute_mode;
+    int driver_version, compute_mode, exit_ms;
     size_t memory;        // bytes on each GPU
     std::string failing;  // the name of a call that always fails
 

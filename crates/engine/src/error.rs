@@ -1,6 +1,12 @@
 //! What can go wrong.
 
+use std::sync::Once;
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
+
+/// From the driver's shutdown to the end of the process, with room to spare.
+const TIME_TO_EXIT: Duration = Duration::from_secs(2);
 
 /// A failure, with its cause and cure. The caller adds the call and the argument.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
@@ -42,6 +48,19 @@ impl Error {
         Error { kind, message: message.into() }
     }
 
+    /// This error, unless its cause is that the process exits and the driver has shut down. Then the exit
+    /// first gets time to end the process, so that the job ends over that, and not over a peer's abort.
+    pub(crate) fn unless_exiting(self) -> Error {
+        static RESPITE: Once = Once::new();
+        if !weft_gpu::has_shut_down() {
+            return self;
+        }
+        RESPITE.call_once(|| std::thread::sleep(TIME_TO_EXIT));
+        let message = "the process with the GPU buffer is exiting, and its CUDA driver has shut down: \
+                       finish such calls before `exit`, and make none from an exit handler";
+        Error::new(ErrorKind::Gpu, message)
+    }
+
     /// Whether data has been lost on its way, and not cut or refused over the program's arguments.
     pub fn is_loss(&self) -> bool {
         !matches!(self.kind, ErrorKind::Truncated | ErrorKind::Mismatch | ErrorKind::Range)
@@ -53,6 +72,7 @@ impl From<weft_gpu::Error> for Error {
         let cure = "An earlier kernel may have faulted, or the buffer may have been freed: \
                     run the program under compute-sanitizer";
         Error::new(ErrorKind::Gpu, format!("the GPU could not move the data: {error}. {cure}"))
+            .unless_exiting()
     }
 }
 

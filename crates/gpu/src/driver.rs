@@ -12,6 +12,7 @@ pub(crate) type HostFunction = unsafe extern "C" fn(Raw);
 
 pub(crate) const SUCCESS: Status = 0;
 pub(crate) const OUT_OF_MEMORY: Status = 2;
+pub(crate) const DEINITIALIZED: Status = 4;
 pub(crate) const INVALID_CONTEXT: Status = 201;
 pub(crate) const INVALID_HANDLE: Status = 400;
 pub(crate) const NOT_READY: Status = 600;

@@ -38,7 +38,8 @@ pub use ordered::{
 pub use outbox::{has_posted_calls, make_posted_calls};
 pub use pending::{Fate, Pending};
 pub use pointer::{
-    Allocation, BLOCK, Kind, Unanswered, classify, in_callback, is_readable, pinned_by,
+    Allocation, BLOCK, Kind, Unanswered, classify, has_shut_down, in_callback, is_readable,
+    pinned_by,
 };
 pub use ranges::Ranges;
 pub use rdma::Backing;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::ptr;
 
 use crate::ContextId;
-use crate::driver::{Driver, Error, NOT_PERMITTED, SUCCESS, Status};
+use crate::driver::{DEINITIALIZED, Driver, Error, NOT_PERMITTED, SUCCESS, Status};
 use crate::search::driver_is_too_old;
 
 /// The driver hands out GPU addresses in aligned blocks of this size, so host and GPU memory never
@@ -74,8 +74,8 @@ pub(crate) const MEMORY_TYPE_DEVICE: u32 = 2;
 pub(crate) const HANDLE_TYPE_DESCRIPTOR: c_int = 1;
 
 /// A driver says these of an address that it does not know (1, 201, 709), and of any address if it is
-/// not initialised (3, 4), is the toolkit's stub (34) or has no device (100).
-const STRANGE_ADDRESS: [Status; 7] = [1, 3, 4, 34, 100, 201, 709];
+/// not initialised (3), is the toolkit's stub (34) or has no device (100).
+const STRANGE_ADDRESS: [Status; 6] = [1, 3, 34, 100, 201, 709];
 
 /// All zero where the driver does not know the address, or has not been initialised.
 fn attributes<const N: usize>(
@@ -175,13 +175,25 @@ pub(crate) fn buffer_id(driver: &Driver, address: usize) -> u64 {
     attributes(driver, [BUFFER_ID], address).map_or(0, |[id]| id)
 }
 
-/// False once the driver says that what had this id at this address has gone, and in a callback, where
-/// nothing may be used. A failed query changes nothing here, whereas a cache takes it for a miss.
+/// False once the driver says that it or what had this id at this address has gone, and in a callback,
+/// where nothing may be used. A failed query changes nothing here, whereas a cache takes it for a miss.
 pub(crate) fn may_remain(driver: &Driver, (address, id): (usize, u64)) -> bool {
     match attributes(driver, [BUFFER_ID], address) {
         Ok([found]) => found == id,
+        Err(Unanswered::Failed(error)) => error.status != DEINITIALIZED,
         Err(why) => why != Unanswered::InCallback,
     }
+}
+
+fn probe(driver: &Driver) -> Status {
+    let mut context = ptr::null_mut();
+    // SAFETY: `context` is a valid place for the result.
+    unsafe { (driver.cuCtxGetCurrent)(&mut context) }
+}
+
+/// Whether the driver has shut down, as it does when the process exits.
+pub fn has_shut_down() -> bool {
+    Driver::known().is_some_and(|driver| probe(driver) == DEINITIALIZED)
 }
 
 /// Whether the calling thread is running a stream callback. It is false until [`classify`] has met
@@ -190,9 +202,7 @@ pub(crate) fn may_remain(driver: &Driver, (address, id): (usize, u64)) -> bool {
 pub fn in_callback() -> bool {
     Driver::known().is_some_and(|driver| {
         !IS_ORDINARY.get() && {
-            let mut context = ptr::null_mut();
-            // SAFETY: `context` is a valid place for the result.
-            IS_ORDINARY.set(unsafe { (driver.cuCtxGetCurrent)(&mut context) } != NOT_PERMITTED);
+            IS_ORDINARY.set(probe(driver) != NOT_PERMITTED);
             !IS_ORDINARY.get()
         }
     })

@@ -49,12 +49,6 @@ static inline int spans_nodes(MPI_Comm comm) {
     return near < all;
 }
 
-static inline int class_of(int code) {
-    int class;
-    MPI_Error_class(code, &class);
-    return class;
-}
-
 static inline int count_of(const MPI_Status *status, MPI_Datatype type) {
     int count;
     MPI_Get_count(status, type, &count);

@@ -2,11 +2,6 @@
 /* Streams that only the host uses, and communicators that have several. */
 #include "check.h"
 
-static int class_of(int code) {
-    MPI_Error_class(code, &code);
-    return code;
-}
-
 int main(int argc, char **argv) {
     int rank, ranks, values[2];
     MPIX_Stream streams[2], found;

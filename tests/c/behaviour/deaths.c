@@ -54,8 +54,9 @@ static void file(void) {
     MPI_File_close(&file);
 }
 
+/* An exit can fail the program's own driver call too. That must not end the job, since the library is on trial. */
 static void stream(void) {
-    for (Queue queue = queue_new();; CU(cuStreamSynchronize(queue.cuda)))
+    for (Queue queue = queue_new();; cuda.cuStreamSynchronize(queue.cuda))
         MPIX_Allreduce_enqueue(out.at, in.at, 1024, MPI_UINT32_T, MPI_SUM, queue.comm);
 }
 

@@ -42,8 +42,24 @@ static void context_gone(void) {
     finish();
 }
 
+static Memory left_over;
+
+static void send_left_over(void) {
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    CHECK_ERROR(MPI_Send(left_over.at, 8, MPI_BYTE, 0, 0, MPI_COMM_SELF), MPI_ERR_OTHER, "is exiting");
+    finish();
+}
+
+/* A handler that is older than the driver's own runs when GPU memory is no more. */
+static void driver_gone(void) {
+    atexit(send_left_over);
+    gpu_start();
+    job_start(MPI_THREAD_SINGLE);
+    left_over = memory_new(DEVICE, 8);
+}
+
 int main(int argc, char **argv) {
-    const Scenario scenarios[] = {{"exit-handler", exit_handler}, {"context-gone", context_gone}};
+    const Scenario scenarios[] = {{"exit-handler", exit_handler}, {"context-gone", context_gone}, {"driver-gone", driver_gone}};
     (void)argc;
     find_scenario(argv, scenarios, LENGTH(scenarios))->run();
 }

@@ -3,12 +3,6 @@
 
 #include "../support/streams.h"
 
-static int class_of(int code) {
-    int class;
-    MPI_Error_class(code, &class);
-    return class;
-}
-
 static int heard, heard_class;
 static MPI_Comm heard_comm;
 
@@ -53,17 +47,9 @@ static void late_errors(void) {
     CHECK(heard == 1 && heard_comm == q.comm && heard_class == MPI_ERR_TRUNCATE);
 }
 
-#define REFUSED(class, words, call) refused(call, class, words, #call)
-static void refused(int code, int class, const char *words, const char *call) {
-    char text[MPI_MAX_ERROR_STRING];
-    int length;
-    MPI_Error_string(code, text, &length);
-    if (class_of(code) != class || !strstr(text, words)) FAIL("%s gave: %s", call, text);
-}
-
 static Queue refusing;
 static void enqueue_from_callback(void *unused) {
-    REFUSED(MPI_ERR_OTHER, "callback", MPIX_Send_enqueue(unused, 0, MPI_BYTE, rank, 0, refusing.comm));
+    CHECK_ERROR(MPIX_Send_enqueue(unused, 0, MPI_BYTE, rank, 0, refusing.comm), MPI_ERR_OTHER, "callback");
 }
 
 /* A call that is refused changes nothing. */
@@ -77,28 +63,28 @@ static void early_errors(void) {
     MPI_Info_create(&info);
     MPI_Info_set(info, "type", "cudaStream_t");
     MPI_Info_set(info, "value", "0x1000");
-    REFUSED(MPI_ERR_INFO_VALUE, "0x1000 is no CUDA stream", MPIX_Stream_create(info, &stream));
-    REFUSED(MPI_ERR_COMM, "MPIX_Stream_comm_create", MPIX_Send_enqueue(data.at, 1, MPI_INT, next, 0, WORLD));
-    REFUSED(MPI_ERR_RANK, "dest", MPIX_Send_enqueue(data.at, 1, MPI_INT, ranks, 0, q.comm));
-    REFUSED(MPI_ERR_BUFFER, "past the end", MPIX_Recv_enqueue(in.at, 1 << 24, MPI_INT, next, 0, q.comm, MPI_STATUS_IGNORE));
+    CHECK_ERROR(MPIX_Stream_create(info, &stream), MPI_ERR_INFO_VALUE, "0x1000 is no CUDA stream");
+    CHECK_ERROR(MPIX_Send_enqueue(data.at, 1, MPI_INT, next, 0, WORLD), MPI_ERR_COMM, "MPIX_Stream_comm_create");
+    CHECK_ERROR(MPIX_Send_enqueue(data.at, 1, MPI_INT, ranks, 0, q.comm), MPI_ERR_RANK, "dest");
+    CHECK_ERROR(MPIX_Recv_enqueue(in.at, 1 << 24, MPI_INT, next, 0, q.comm, MPI_STATUS_IGNORE), MPI_ERR_BUFFER, "past the end");
     CU(cuLaunchHostFunc(q.cuda, enqueue_from_callback, NULL));
 
     MPI_Irecv(NULL, 0, MPI_INT, rank, 1, q.comm, &ordinary);
-    REFUSED(MPI_ERR_REQUEST, "use MPI_Wait", MPIX_Wait_enqueue(&ordinary, MPI_STATUS_IGNORE));
-    REFUSED(MPI_ERR_REQUEST, "not persistent", MPIX_Start_enqueue(&ordinary));
+    CHECK_ERROR(MPIX_Wait_enqueue(&ordinary, MPI_STATUS_IGNORE), MPI_ERR_REQUEST, "use MPI_Wait");
+    CHECK_ERROR(MPIX_Start_enqueue(&ordinary), MPI_ERR_REQUEST, "not persistent");
     MPI_Cancel(&ordinary), MPI_Wait(&ordinary, MPI_STATUS_IGNORE);
 
     MPI_Send_init(data.at, 64, MPI_BYTE, next, 0, q.comm, &persistent[0]);
     MPI_Send_init(data.at, 64, MPI_BYTE, next, 0, WORLD, &persistent[1]);
-    REFUSED(MPI_ERR_COMM, "at index 1", MPIX_Startall_enqueue(2, persistent));
+    CHECK_ERROR(MPIX_Startall_enqueue(2, persistent), MPI_ERR_COMM, "at index 1");
     MPIX_Irecv_enqueue(in.at, 64, MPI_BYTE, previous, 0, q.comm, &pair[0]);
     pair[1] = pair[0];
-    REFUSED(MPI_ERR_REQUEST, "twice", MPIX_Waitall_enqueue(2, pair, MPI_STATUSES_IGNORE));
+    CHECK_ERROR(MPIX_Waitall_enqueue(2, pair, MPI_STATUSES_IGNORE), MPI_ERR_REQUEST, "twice");
     begin_capture(q.cuda);
-    REFUSED(MPI_ERR_OTHER, "same graph capture", MPIX_Wait_enqueue(pair, MPI_STATUS_IGNORE));
+    CHECK_ERROR(MPIX_Wait_enqueue(pair, MPI_STATUS_IGNORE), MPI_ERR_OTHER, "same graph capture");
     CU(cuGraphExecDestroy(end_capture(q.cuda)));
     CHECK_EQ(MPIX_Start_enqueue(persistent), MPI_SUCCESS);
-    REFUSED(MPI_ERR_REQUEST, "is active", MPIX_Start_enqueue(persistent));
+    CHECK_ERROR(MPIX_Start_enqueue(persistent), MPI_ERR_REQUEST, "is active");
     pair[1] = persistent[0];
     CHECK_EQ(MPIX_Waitall_enqueue(2, pair, MPI_STATUSES_IGNORE), MPI_SUCCESS);
     CU(cuStreamSynchronize(q.cuda));
@@ -114,7 +100,7 @@ static void two_streams(void) {
     MPIX_Irecv_enqueue(in.at, 64, MPI_BYTE, previous, 0, q[0].comm, &requests[0]);
     MPIX_Isend_enqueue(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, q[1].comm, &requests[1]);
     CU(cuStreamBeginCapture_v2(q[1].cuda, CU_CAPTURE_RELAXED));
-    REFUSED(MPI_ERR_OTHER, "same graph capture", MPIX_Waitall_enqueue(2, requests, MPI_STATUSES_IGNORE));
+    CHECK_ERROR(MPIX_Waitall_enqueue(2, requests, MPI_STATUSES_IGNORE), MPI_ERR_OTHER, "same graph capture");
     CU(cuGraphExecDestroy(end_capture(q[1].cuda)));
     MPIX_Send_enqueue(out.at, 64, MPI_BYTE, next, 0, q[0].comm);
     CHECK_EQ(MPIX_Waitall_enqueue(2, requests, MPI_STATUSES_IGNORE), MPI_SUCCESS);
@@ -129,7 +115,7 @@ static void driver_refuses(void) {
     Memory data = patterned(rank ? HOST : DEVICE, 64, rank), large = memory_new(DEVICE, 1 << 20);
     if (rank == 0) {
         MPIX_Recv_enqueue(data.at, 64, MPI_BYTE, 1, 0, q.comm, MPI_STATUS_IGNORE);
-        REFUSED(MPI_ERR_OTHER, "did not take", MPIX_Send_enqueue(large.at, large.size, MPI_BYTE, 1, 0, q.comm));
+        CHECK_ERROR(MPIX_Send_enqueue(large.at, large.size, MPI_BYTE, 1, 0, q.comm), MPI_ERR_OTHER, "did not take");
         MPIX_Send_enqueue(NULL, 0, MPI_BYTE, 1, 1, q.comm);
     }
     MPI_Barrier(WORLD);

@@ -17,6 +17,7 @@ fn deaths() -> Vec<Case> {
     ];
     const ON_HOST: [&str; 8] =
         ["messages", "barrier", "allreduce", "probe", "split", "lock", "file", "finalize"];
+    const ON_GPU: [&str; 3] = ["messages", "allreduce", "stream"];
     let death = |call: &str, (way, words): (&str, &'static str), memory: &str| {
         let case = scenario(3, format!("deaths {call} {way} {memory}").trim_end());
         case.fails_with(words).prints("last words").within(5)
@@ -24,10 +25,11 @@ fn deaths() -> Vec<Case> {
     let mut cases = Vec::new();
     for way in WAYS {
         cases.extend(ON_HOST.map(|call| death(call, way, "").on(Driver::None)));
-        let calls = ["messages", "allreduce", "stream"];
-        cases.extend(calls.map(|call| death(call, way, "gpu").alone_on_gpu()));
+        cases.extend(ON_GPU.map(|call| death(call, way, "gpu").alone_on_gpu()));
         cases.extend((way.0 != "aborts").then(|| death("init", way, "").on(Driver::None)));
     }
+    let slowly = |call| death(call, WAYS[3], "gpu slowly").with(&[("STANDIN_EXIT_MS", "300")]);
+    cases.extend(ON_GPU.map(slowly));
     cases
 }
 
@@ -45,6 +47,7 @@ fn endings() -> Vec<Case> {
         at_exit("endings exit-handler older").on(Driver::None),
         at_exit("endings exit-handler older gpu"),
         at_exit("endings context-gone"),
+        at_exit("endings driver-gone"),
         scenario(2, "escapes throw").on(Driver::None),
         scenario(2, "escapes longjmp").on(Driver::None),
         scenario(2, "outsider").on(Driver::None).needing_root(),

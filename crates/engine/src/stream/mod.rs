@@ -48,6 +48,7 @@ pub(crate) fn refused(error: weft_gpu::Error) -> Error {
     let cure =
         "check that the stream exists, that no kernel has faulted, and that no capture has failed";
     Error::new(ErrorKind::Gpu, format!("the stream did not take the work: {error}; {cure}"))
+        .unless_exiting()
 }
 
 impl Stream {
@@ -136,7 +137,7 @@ impl Stream {
         } else if self.thread.is_some_and(|thread| thread != thread::current().id()) {
             Err(misuse("the stream is another thread's cudaStreamPerThread"))
         } else if !self.direct.station.depot.is_alive() {
-            Err(misuse("the stream's CUDA context has been destroyed"))
+            Err(misuse("the stream's CUDA context has been destroyed").unless_exiting())
         } else {
             Ok(())
         }

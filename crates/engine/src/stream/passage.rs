@@ -102,7 +102,7 @@ impl Part {
 
 fn unpinned(error: weft_gpu::Error, len: usize) -> Error {
     let message = format!("{len} bytes of host memory could not be pinned for a mirror: {error}");
-    Error::new(ErrorKind::NoMemory, message)
+    Error::new(ErrorKind::NoMemory, message).unless_exiting()
 }
 
 impl Passage {
