@@ -126,6 +126,11 @@ static void partitions(void) {
     MPI_Psend_init(out.at, 3, 4096, MPI_BYTE, next, 0, q.comm, MPI_INFO_NULL, &requests[0]);
     MPI_Precv_init(in.at, 3, 4096, MPI_BYTE, previous, 0, q.comm, MPI_INFO_NULL, &requests[1]);
     MPIX_Startall_enqueue(2, requests);
+    int has_arrived;
+    MPI_Comm_set_errhandler(q.comm, MPI_ERRORS_RETURN);
+    CHECK_ERROR(MPI_Parrived(requests[1], 3, &has_arrived), MPI_ERR_ARG, "below 3");
+    CHECK_ERROR(MPI_Parrived(requests[0], 0, &has_arrived), MPI_ERR_REQUEST, "not a partitioned receive");
+    MPI_Comm_set_errhandler(q.comm, MPI_ERRORS_ARE_FATAL);
     for (int part = 2; part >= 0; part--) {
         pattern_launch(out, 10 * rank + part, q.cuda);
         if (part) MPI_Pready(part, requests[0]);

@@ -13,7 +13,8 @@ use crate::environment::{self, engine};
 use crate::request::{Described, Repeatable, Task};
 use crate::stream::{Enqueued, Start};
 use crate::{
-    Comm, Data, Outcome, Rank, Request, Result, Status, Tag, Work, ensure, error, precautions,
+    Comm, Data, Error, Outcome, Rank, Request, Result, Status, Tag, Work, ensure, error,
+    precautions,
 };
 
 #[derive(Default)]
@@ -37,7 +38,6 @@ struct Sending {
 struct Receiving {
     /// `None` for `MPI_PROC_NULL`.
     parts: Option<Parts>,
-    partitions: usize,
     status: Status,
 }
 
@@ -145,7 +145,8 @@ impl Comm {
         });
         let status = Status { source, tag, len: data.len(), cancelled: false };
         let (comm, receiver) = (self.clone(), receiver.map(Arc::new));
-        Ok(Repeatable(PartitionedReceive { comm, data, receiver, partitions, status }).persist())
+        let request = Repeatable(PartitionedReceive { comm, data, receiver, status }).persist();
+        Ok(request.receiving_partitions(partitions))
     }
 }
 
@@ -154,7 +155,6 @@ struct PartitionedReceive {
     comm: Comm,
     data: Data,
     receiver: Option<Arc<PartReceiver>>,
-    partitions: usize,
     status: Status,
 }
 
@@ -167,7 +167,7 @@ impl Described for PartitionedReceive {
         let receive =
             |from: &Arc<PartReceiver>| buffer().map(|whole| from.receive(engine(), whole));
         let parts = self.receiver.as_ref().map(receive).transpose()?;
-        Ok(Work::task(Receiving { parts, partitions: self.partitions, status: self.status }))
+        Ok(Work::task(Receiving { parts, status: self.status }))
     }
 }
 
@@ -215,19 +215,15 @@ impl Request {
 
     /// Whether a partition of a partitioned receive has arrived, now or after one round of progress.
     pub fn has_arrived(&self, partition: i32) -> Result<bool> {
-        if !self.is_active() {
-            return Ok(true);
-        } else if self.task::<Enqueued>().is_some() {
-            // Its partitions reach the GPU together.
-            return if self.is_complete() {
-                self.outcome().check().map(|()| true)
-            } else {
-                Ok(false)
+        let look = || {
+            let not_such = || error!(Request, "request is not a partitioned receive");
+            let partitions = self.partitions_received().ok_or_else(not_such)?;
+            let index = member(partition, partitions)?;
+            let Some(receiving) = self.task::<Receiving>() else {
+                // It has been enqueued, and then its partitions reach the GPU together.
+                return Ok(self.is_complete() && self.outcome().check().map(|()| true)?);
             };
-        }
-        self.on_task("a partitioned receive", |receiving: &Receiving| {
-            let index = member(partition, receiving.partitions)?;
-            let len = receiving.status.len / receiving.partitions;
+            let len = receiving.status.len / partitions;
             let is_there = || {
                 let parts = receiving.parts.as_ref();
                 parts.map_or(Ok(true), |parts| parts.have(index * len..(index + 1) * len))
@@ -236,6 +232,8 @@ impl Request {
                 environment::progress();
             }
             Ok(is_there()?)
-        })
+        };
+        if self.is_active() { look() } else { Ok(true) }
+            .map_err(|error: Error| error.owned_by(self.owner()))
     }
 }

@@ -31,6 +31,8 @@ pub(crate) struct Restart {
     post: Box<dyn Post>,
     /// What it does instead when the start is enqueued.
     pub(crate) plan: Box<dyn Fn() -> Result<Start> + Send + Sync>,
+    /// How many partitions it has, if it is a partitioned receive.
+    partitions: Option<usize>,
 }
 
 impl Restart {
@@ -52,9 +54,25 @@ impl Request {
         post: impl Post,
         plan: impl Fn() -> Result<Start> + Send + Sync + 'static,
     ) -> Request {
-        let restart = Restart { comm: comm.clone(), post: Box::new(post), plan: Box::new(plan) };
+        let restart = Restart {
+            comm: comm.clone(),
+            post: Box::new(post),
+            plan: Box::new(plan),
+            partitions: None,
+        };
         let (work, restart) = (Work(State::Idle), Some(Box::new(restart)));
         Request { work, owner: Some(comm.id()), restart, ticket: None }
+    }
+
+    /// Marks a persistent request as a receive of so many partitions.
+    pub(crate) fn receiving_partitions(mut self, count: usize) -> Request {
+        self.restart.iter_mut().for_each(|restart| restart.partitions = Some(count));
+        self
+    }
+
+    /// That count.
+    pub(crate) fn partitions_received(&self) -> Option<usize> {
+        self.restart.as_ref()?.partitions
     }
 
     pub(crate) fn owner(&self) -> Option<Id> {
