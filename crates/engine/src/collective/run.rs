@@ -84,23 +84,31 @@ impl Run {
         if let Some(staged) =
             gpu.as_ref().and_then(|gpu| gpu.staging.take(&gpu.context, schedule.scratch))
         {
-            return Box::pin(self.take_steps(schedule, Ok(staged.buffer()))).await;
+            return Box::pin(self.take_steps(schedule, staged.buffer(), self.so_far.clone())).await;
         }
-        match (schedule.scratch > 0).then(|| self.core.scratch.take(schedule.scratch)) {
-            Some(Ok(scratch)) => self.take_steps(schedule, Ok(scratch.buffer())).await,
-            Some(Err(error)) => self.take_steps(schedule, Err(error)).await,
-            None => self.take_steps(schedule, Ok(&Buffer::empty())).await,
-        }
+        let (scratch, none) = (
+            (schedule.scratch > 0).then(|| self.core.scratch.take(schedule.scratch)),
+            Buffer::empty(),
+        );
+        let (scratch, so_far) = match &scratch {
+            Some(Ok(scratch)) => (scratch.buffer(), Ok(())),
+            Some(Err(error)) => (&none, Err(error.clone())),
+            None => (&none, Ok(())),
+        };
+        self.take_steps(schedule, scratch, self.so_far.clone().and(so_far)).await
     }
 
-    /// Without its scratch space it takes part only to say so.
-    async fn take_steps(&self, schedule: &Schedule, scratch: Result<&Buffer>) -> Result<()> {
-        let none = Buffer::empty();
-        let (scratch, has_scratch) = (*scratch.as_ref().unwrap_or(&&none), scratch.map(drop));
+    /// After a failure, such as a lack of scratch space, it takes part only to say so.
+    async fn take_steps(
+        &self,
+        schedule: &Schedule,
+        scratch: &Buffer,
+        mut result: Result<()>,
+    ) -> Result<()> {
         let Run { core, ref team, turn, ref call, mode, .. } = *self;
         let steps =
             Steps { core, team, turn, call, scratch, mode, receipts: self.receipts.as_ref() };
-        let (mut running, mut result) = (Running::new(), self.so_far.clone().and(has_scratch));
+        let mut running = Running::new();
         for phase in schedule.phases() {
             phase.iter().for_each(|step| steps.begin(step, &mut running, &mut result));
             while let Some((request, least)) = running.pop() {

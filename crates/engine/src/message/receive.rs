@@ -245,10 +245,7 @@ impl Core {
                 completer.complete(self.unpack(&buffer, envelope, payload));
             }
             Some(posted) => self.start_receiving(posted, message()),
-            None => {
-                self.keep(message());
-                return envelope.tag == ACCESS_TAG;
-            }
+            None => return self.keep(message()),
         }
         true
     }
@@ -286,8 +283,7 @@ impl Core {
         let envelope = message.envelope;
         let Some(posted) = self.receiving.take_posted(|matcher| matcher.take_receive(envelope))
         else {
-            self.keep(message);
-            return envelope.tag == ACCESS_TAG;
+            return self.keep(message);
         };
         match self.receive_at_once(&posted.buffer, &message) {
             Some(outcome) => posted.completer.complete(outcome),
@@ -296,16 +292,17 @@ impl Core {
         true
     }
 
-    fn keep(&'static self, message: Message) {
-        if message.envelope.tag == ACCESS_TAG {
-            return self.order_arrived(message.envelope, message);
-        } else if message.envelope.context == PORTS
-            && self.turns_away(message.peer, message.envelope)
-        {
-            return;
+    /// Takes a message that no receive awaits. Says whether it is a one-sided access, which needs none.
+    fn keep(&'static self, message: Message) -> bool {
+        let (peer, envelope) = (message.peer, message.envelope);
+        let is_access = envelope.tag == ACCESS_TAG;
+        if is_access {
+            self.order_arrived(envelope, message);
+        } else if envelope.context != PORTS || !self.turns_away(peer, envelope) {
+            self.node.hold_payload(peer, message.credit());
+            self.receiving.matcher.borrow_mut().keep(envelope, message);
         }
-        self.node.hold_payload(message.peer, message.credit());
-        self.receiving.matcher.borrow_mut().keep(message.envelope, message);
+        is_access
     }
 
     #[inline(never)]
