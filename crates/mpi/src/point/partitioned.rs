@@ -13,8 +13,7 @@ use crate::environment::{self, engine};
 use crate::request::{Described, Repeatable, Task};
 use crate::stream::{Enqueued, Start};
 use crate::{
-    Comm, Data, Error, Outcome, Rank, Request, Result, Status, Tag, Work, ensure, error,
-    precautions,
+    Comm, Data, Outcome, Rank, Request, Result, Status, Tag, Work, ensure, error, precautions,
 };
 
 #[derive(Default)]
@@ -215,25 +214,28 @@ impl Request {
 
     /// Whether a partition of a partitioned receive has arrived, now or after one round of progress.
     pub fn has_arrived(&self, partition: i32) -> Result<bool> {
-        let look = || {
-            let not_such = || error!(Request, "request is not a partitioned receive");
-            let partitions = self.partitions_received().ok_or_else(not_such)?;
-            let index = member(partition, partitions)?;
-            let Some(receiving) = self.task::<Receiving>() else {
-                // It has been enqueued, and then its partitions reach the GPU together.
-                return Ok(self.is_complete() && self.outcome().check().map(|()| true)?);
-            };
-            let len = receiving.status.len / partitions;
-            let is_there = || {
-                let parts = receiving.parts.as_ref();
-                parts.map_or(Ok(true), |parts| parts.have(index * len..(index + 1) * len))
-            };
-            if !is_there()? {
-                environment::progress();
-            }
-            Ok(is_there()?)
+        if !self.is_active() {
+            return Ok(true);
+        }
+        self.look_for(partition).map_err(|error| error.owned_by(self.owner()))
+    }
+
+    fn look_for(&self, partition: i32) -> Result<bool> {
+        let not_such = || error!(Request, "request is not a partitioned receive");
+        let partitions = self.partitions_received().ok_or_else(not_such)?;
+        let index = member(partition, partitions)?;
+        let Some(receiving) = self.task::<Receiving>() else {
+            // It has been enqueued, and then its partitions reach the GPU together.
+            return Ok(self.is_complete() && self.outcome().check().map(|()| true)?);
         };
-        if self.is_active() { look() } else { Ok(true) }
-            .map_err(|error: Error| error.owned_by(self.owner()))
+        let len = receiving.status.len / partitions;
+        let is_there = || {
+            let parts = receiving.parts.as_ref();
+            parts.map_or(Ok(true), |parts| parts.have(index * len..(index + 1) * len))
+        };
+        if !is_there()? {
+            environment::progress();
+        }
+        Ok(is_there()?)
     }
 }
