@@ -54,10 +54,13 @@ static void file(void) {
     MPI_File_close(&file);
 }
 
-/* An exit can fail the program's own driver call too. That must not end the job, since the library is on trial. */
+/* The driver may shut down under the program's own call too. That must not end the job, since the library is on trial. */
 static void stream(void) {
-    for (Queue queue = queue_new();; cuda.cuStreamSynchronize(queue.cuda))
+    for (Queue queue = queue_new();;) {
         MPIX_Allreduce_enqueue(out.at, in.at, 1024, MPI_UINT32_T, MPI_SUM, queue.comm);
+        int status = cuda.cuStreamSynchronize(queue.cuda);
+        if (status != CUDA_DEINITIALIZED) CHECK_EQ(status, CUDA_SUCCESS);
+    }
 }
 
 static void finalize(void) {
