@@ -228,9 +228,9 @@ static void strided_messages_wait_for_their_receives(void) {
             MPI_Isend(out[tag], 1, even, right, tag, comm, &requests[tag]);
         }
         for (int tag = MESSAGES - 1; tag >= 0; tag--) {
-            int room = tag == 1 ? WORDS / 3 : WORDS, class;
+            int room = tag == 1 ? WORDS / 3 : WORDS;
             for (int i = 0; i < WORDS; i++) in[i] = -1;
-            MPI_Error_class(MPI_Recv(in, room, MPI_INT, left, tag, comm, MPI_STATUS_IGNORE), &class);
+            int class = class_of(MPI_Recv(in, room, MPI_INT, left, tag, comm, MPI_STATUS_IGNORE));
             CHECK_EQ(class, room < WORDS ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
             for (int i = 0; i < WORDS; i++) CHECK_EQ(in[i], i < room ? 2 * i + 7 * tag + 1000 * round + left : -1);
         }

@@ -17,7 +17,7 @@ static thread_local int raised;
 
 template <class Handle>
 static void escape(Handle *, int *code, ...) {
-    MPI_Error_class(*code, &raised);
+    raised = class_of(*code);
     if (throws) throw raised;
     std::longjmp(landing, 1);
 }

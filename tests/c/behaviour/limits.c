@@ -67,7 +67,7 @@ static void read_only_window(void) {
 static void lost_buffered_send(void) {
     Memory memory = memory_new(rank ? POOL : HOST, 1 << 20);
     void *attached;
-    int word = 0, class;
+    int word = 0;
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN), MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     if (rank == 1) {
         cuda.standin_fail("cuMemcpyHtoDAsync_v2", 1, true);
@@ -79,8 +79,7 @@ static void lost_buffered_send(void) {
     CHECK_EQ(MPI_Bsend(memory.at, memory.size, MPI_BYTE, 1, 0, WORLD), MPI_SUCCESS);
     MPI_Recv(&word, 1, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
     CHECK_EQ(MPI_Bsend(&word, 1, MPI_INT, 1, 0, WORLD), MPI_SUCCESS);
-    MPI_Error_class(MPI_Buffer_detach(&attached, &word), &class);
-    CHECK_EQ(class, MPI_ERR_OTHER);
+    CHECK_EQ(class_of(MPI_Buffer_detach(&attached, &word)), MPI_ERR_OTHER);
     CHECK_EQ(MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0), MPI_SUCCESS);
     CHECK_EQ(MPI_Buffer_detach(&attached, &word), MPI_SUCCESS);
 }

@@ -152,10 +152,9 @@ static void ends_in_handler(void) {
 
 static int call(const char *port, const char *seconds, MPI_Comm *other) {
     MPI_Info info;
-    int class;
     MPI_Info_create(&info);
     MPI_Info_set(info, "timeout", seconds);
-    MPI_Error_class(MPI_Comm_connect(port, info, 0, MPI_COMM_SELF, other), &class);
+    int class = class_of(MPI_Comm_connect(port, info, 0, MPI_COMM_SELF, other));
     MPI_Info_free(&info);
     return class;
 }
