@@ -17,6 +17,7 @@ mod label;
 mod lines;
 mod options;
 mod output;
+mod patience;
 mod placement;
 mod poll;
 mod signals;

@@ -5,10 +5,8 @@ use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
 use std::process::Command;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -19,9 +17,13 @@ use super::job::Member;
 use super::label::Label;
 use super::lines::Lines;
 use super::options::Options;
+use super::patience::{Patience, Progress};
 use super::poll::readable;
 use super::terminal;
 use crate::exit::Exit;
+
+/// The least that a wait for the output's end sleeps, since a stalled reader stops its clock.
+const TICK: Duration = Duration::from_millis(50);
 
 /// One of the launcher's own files, and each rank's channel to it until that closes.
 struct Sink {
@@ -61,13 +63,11 @@ pub(super) struct Forwarder {
     thread: JoinHandle<Result<(), Exit>>,
     ended: PipeReader,
     stop: PipeWriter,
-    progress: Arc<Progress>,
+    progress: Arc<Mutex<Progress>>,
 }
 
-#[derive(Default)]
-struct Progress {
-    written: AtomicUsize,
-    is_writing: AtomicBool,
+fn lock(progress: &Mutex<Progress>) -> MutexGuard<'_, Progress> {
+    progress.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Output {
@@ -105,7 +105,7 @@ impl Output {
 
     pub(super) fn start(self) -> io::Result<Forwarder> {
         let ((ended, alive), (stopped, stop)) = (io::pipe()?, io::pipe()?);
-        let progress = Arc::<Progress>::default();
+        let progress = Arc::<Mutex<Progress>>::default();
         let shared = Arc::clone(&progress);
         let thread = thread::Builder::new().spawn(move || {
             // The channels close after `alive`, so that a failure to write is known before any
@@ -116,7 +116,7 @@ impl Output {
         Ok(Forwarder { thread, ended, stop, progress })
     }
 
-    fn forward(&mut self, stopped: BorrowedFd, progress: &Progress) -> Result<(), Exit> {
+    fn forward(&mut self, stopped: BorrowedFd, progress: &Mutex<Progress>) -> Result<(), Exit> {
         let (mut buffer, mut due) = (vec![0; 64 << 10], Vec::new());
         // Runs only while waiting for the ranks, so that a slow reader uses up nobody's patience.
         let mut clock = Duration::ZERO;
@@ -153,10 +153,9 @@ impl Output {
                     slot.take_if(|_| len == 0);
                 }
                 sink.lines.take(clock, &mut due);
-                progress.is_writing.store(true, Relaxed);
+                lock(progress).begin_write(Instant::now());
                 sink.write(&due)?;
-                progress.is_writing.store(false, Relaxed);
-                progress.written.fetch_add(due.len(), Relaxed);
+                lock(progress).end_write(due.len(), Instant::now());
                 due.clear();
             }
             if rang {
@@ -214,14 +213,17 @@ impl Sink {
 }
 
 impl Forwarder {
-    /// The bytes that it has written.
-    pub(super) fn written(&self) -> usize {
-        self.progress.written.load(Relaxed)
-    }
-
-    /// Whether it is in a write, as it nearly always is if the reader is slow.
-    pub(super) fn is_writing(&self) -> bool {
-        self.progress.is_writing.load(Relaxed)
+    /// Waits for all channels to close, and says whether they did within `limit`. The time that the
+    /// reader takes over the next `excused` bytes does not count.
+    pub(super) fn ends_within(&self, limit: Duration, excused: usize) -> bool {
+        let done = || *lock(&self.progress);
+        let patience = Patience::new(limit, excused, done(), Instant::now());
+        while let Some(left) = patience.left(done(), Instant::now()) {
+            if readable([Some(self.as_fd())].into_iter(), Some(left.max(TICK)))[0] {
+                return true;
+            }
+        }
+        false
     }
 
     /// Writes out what the ranks have left, without waiting for channels that are still open.

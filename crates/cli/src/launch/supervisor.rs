@@ -262,18 +262,11 @@ impl Supervisor<'_> {
     /// With every rank gone, ends what they left running and writes the last of their output.
     fn finish(mut self) -> Result<(), Exit> {
         self.starter = None;
-        let ends_within = |limit| match &self.forwarder {
-            Some(forwarder) => readable([Some(forwarder.as_fd())].into_iter(), Some(limit))[0],
-            None => true,
-        };
-        let before = self.forwarder.as_ref().map_or(0, Forwarder::written);
-        let is_held_up = |it: &Forwarder| it.is_writing() && it.written() - before < HELD;
-        while !ends_within(LINGER)
-            && self.verdict.is_none()
-            && self.forwarder.as_ref().is_some_and(is_held_up)
-        {}
+        if let Some(forwarder) = &self.forwarder {
+            forwarder.ends_within(LINGER, if self.verdict.is_none() { HELD } else { 0 });
+        }
         self.signal(Signal::SIGKILL);
-        if self.hurried && !ends_within(GRACE) {
+        if self.hurried && self.forwarder.as_ref().is_some_and(|it| !it.ends_within(GRACE, 0)) {
             self.forwarder = None;
         }
         if let Some(Exit { status, .. }) = self.verdict.as_ref().filter(|_| self.hurried) {

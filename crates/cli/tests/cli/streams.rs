@@ -102,8 +102,17 @@ fn a_stalled_reader_does_not_defeat_the_time_limit() {
 
 #[test]
 fn a_helper_that_outlives_its_rank_waits_for_a_slow_reader() {
-    // That is more than the pipes on its way hold.
-    let rank = "yes 123456789 | head -c 500000 &";
-    let script = format!(r#""$0" mpiexec -n 1 --timeout 60 bash -c '{rank}' | (sleep 2; wc -c)"#);
+    // That is more than the pipes on its way hold. A busy machine gets a second to start the helper.
+    let rank = "yes 123456789 | head -c 500000 & sleep 1";
+    let script = format!(r#""$0" mpiexec -n 1 --timeout 60 bash -c '{rank}' | (sleep 3; wc -c)"#);
     assert_eq!(succeeds(&mut shell(&script)).trim(), "500000");
+}
+
+#[test]
+fn a_helper_that_writes_without_end_does_not_keep_the_launcher() {
+    let script =
+        r#""$0" mpiexec -n 1 bash -c 'timeout --foreground 60 yes & sleep 1' | (sleep 2; wc -c)"#;
+    let start = Instant::now();
+    assert_ne!(succeeds(&mut shell(script)).trim(), "0");
+    assert!(start.elapsed() < Duration::from_secs(45), "the launcher waited for the helper");
 }
