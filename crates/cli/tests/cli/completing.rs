@@ -91,6 +91,22 @@ fn a_word_comes_with_its_meaning() {
 }
 
 #[test]
+fn an_option_gets_its_sort_of_value() {
+    for (option, offer) in [
+        ("-path", "folders\n"),
+        ("-hostfile", "files\n"),
+        ("--app", "files\n"),
+        ("-hosts", "words\n"),
+        ("-env NAME", "words\n"),
+        ("-prepend-pattern", "words\n"),
+        ("--stdin", "words\nnone\t\n"),
+    ] {
+        let mut command = weft(&format!("--complete mpiexec {option} n"));
+        assert_eq!(succeeds(&mut command), offer, "{option}");
+    }
+}
+
+#[test]
 fn an_unknown_shell_is_refused() {
     assert_eq!(fails(&mut weft("completions csh"), 2, "bash, zsh, fish"), "");
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::words::Words;
+use super::words::{Sort, Words};
 use super::{HELP, Parser, table};
 use crate::completions::Offer;
 
@@ -16,8 +16,8 @@ pub(crate) fn complete(before: &[OsString], word: &str) -> Offer {
         // A bad value is the business of the real start.
         while words.next_option().unwrap_or(false) {
             let _ = table::find(&words.option).map(|it| it(&mut Parser::default(), &mut words));
-            if let Some(what) = &words.lacking {
-                return values(&words.option, what);
+            if let Some(sort) = words.lacking {
+                return values(&words.option, sort);
             }
         }
         match words.command() {
@@ -62,7 +62,7 @@ fn meaning(option: &str) -> String {
     ends.iter().fold(text.unwrap_or_default(), |text, end| text.split(end).take(1).collect())
 }
 
-fn values(option: &str, what: &str) -> Offer {
+fn values(option: &str, sort: Sort) -> Offer {
     let accepts = |value: &&str| {
         let mut words = Words::new(vec![value.into()]);
         table::find(option).is_ok_and(|action| action(&mut Parser::default(), &mut words).is_ok())
@@ -70,14 +70,13 @@ fn values(option: &str, what: &str) -> Offer {
     let plain = |names: Vec<&str>| {
         Offer::Words(names.iter().map(|it| (it.to_string(), "".into())).collect())
     };
-    match what {
-        _ if what.contains("folder") => Offer::Folders,
-        _ if what.contains("file") => Offer::Files,
-        "a name" => plain(weft_settings::names().collect()),
-        // Any text will do, or only hosts, which are not ours to list.
-        _ if what.contains("hosts") || what.starts_with("a value") || accepts(&"?") => {
-            plain(vec![])
+    match sort {
+        Sort::Folder => Offer::Folders,
+        Sort::File => Offer::Files,
+        Sort::Variable => plain(weft_settings::names().collect()),
+        Sort::Parsed if !accepts(&"?") => {
+            plain(VOCABULARY.split(' ').chain(table::HANDLERS).filter(accepts).collect())
         }
-        _ => plain(VOCABULARY.split(' ').chain(table::HANDLERS).filter(accepts).collect()),
+        Sort::Parsed | Sort::Text => plain(vec![]),
     }
 }

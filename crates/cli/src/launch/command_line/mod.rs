@@ -10,8 +10,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 pub(crate) use self::completion::complete;
-use self::words::Words;
 pub(super) use self::words::count;
+use self::words::{Sort, Words};
 use super::file;
 use super::hand_over::{Launcher, Order};
 use super::hosts::Host;
@@ -140,7 +140,7 @@ impl Parser {
         if self.file.is_some() || self.section.program.source.is_some() {
             return Err("a job has only one file of programs".into());
         }
-        self.file = Some(words.value("a file of programs")?.into());
+        self.file = Some(words.value(Sort::File, "a file of programs")?.into());
         Ok(())
     }
 

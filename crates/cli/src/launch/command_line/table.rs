@@ -2,7 +2,7 @@
 
 use weft_settings::spelling;
 
-use super::words::{self, LONG_DASHES, Words};
+use super::words::{self, LONG_DASHES, Sort, Words};
 use super::{Parser, Request};
 use crate::launch::hand_over::Launcher;
 use crate::launch::hosts::list;
@@ -17,16 +17,22 @@ type Action = fn(&mut Parser, &mut Words) -> Outcome;
 #[expect(clippy::unit_arg, reason = "an action is one assignment, and reads best on one line")]
 const OPTIONS: &[(&str, Action)] = &[
     ("-n -np -c", |p, w| Ok(p.section.count = Some(w.count("ranks")?))),
-    ("-wdir -wd", |p, w| Ok(p.section.program.folder = Some(w.value("a folder")?.into()))),
-    ("-path", |p, w| Ok(p.section.program.path = Some(w.value("a list of folders")?))),
+    ("-wdir -wd", |p, w| {
+        Ok(p.section.program.folder = Some(w.value(Sort::Folder, "a folder")?.into()))
+    }),
+    (
+        "-path",
+        |p, w| Ok(p.section.program.path = Some(w.value(Sort::Folder, "a list of folders")?)),
+    ),
     ("-configfile --app", |p, w| p.name_file(w)),
     ("-ppn -N --npernode -perhost", |p, w| Ok(p.per_node = Some(w.count("ranks")?))),
     ("--pernode", |p, _| Ok(p.per_node = Some(1))),
     ("-host -hosts -H -hostlist", |p, w| {
-        Ok(p.section.hosts = list::parse(&w.value("a list of hosts")?.to_string_lossy())?)
+        Ok(p.section.hosts =
+            list::parse(&w.value(Sort::Text, "a list of hosts")?.to_string_lossy())?)
     }),
     ("-hostfile -machinefile -f --default-hostfile", |p, w| {
-        Ok(p.section.hosts = list::read(w.value("a file of hosts")?.as_ref())?)
+        Ok(p.section.hosts = list::read(w.value(Sort::File, "a file of hosts")?.as_ref())?)
     }),
     ("--hand-over", |p, w| Ok(p.launcher = Some(w.parsed("a launcher", Launcher::parse)?))),
     // Variables.
@@ -84,7 +90,7 @@ const OPTIONS: &[(&str, Action)] = &[
         Ok(p.job.environment.set.push((launch_variable("mpi_initial_errhandler"), name.into())))
     }),
     ("-memory-alloc-kinds -mpi-memory-alloc-kinds", |p, w| {
-        let list = w.value("a list of kinds of memory")?;
+        let list = w.value(Sort::Text, "a list of kinds of memory")?;
         Ok(p.job.environment.set.push((launch_variable("mpi_memory_alloc_kinds"), list)))
     }),
     ("-h --help", |p, _| Ok(p.instead = Some(Request::Help))),
@@ -97,7 +103,7 @@ const OPTIONS: &[(&str, Action)] = &[
     (
         "--tune -am --prefix -launcher -launcher-exec -bootstrap -rmk -demux -topolib -iface -localhost",
         |p, w| {
-            let value = w.value("a value")?;
+            let value = w.value(Sort::Text, "a value")?;
             foreign(p, w, vec![value])
         },
     ),

@@ -10,6 +10,18 @@ use crate::launch::options::MAX_RANKS;
 /// What a word processor makes of one dash or two.
 pub(super) const LONG_DASHES: [char; 3] = ['–', '—', '−'];
 
+/// The sort of value that an option takes, which tells completion what to offer.
+#[derive(Clone, Copy)]
+pub(super) enum Sort {
+    Folder,
+    File,
+    Variable,
+    /// Whatever the option's parser accepts.
+    Parsed,
+    /// Any text, or names that are not ours to list.
+    Text,
+}
+
 #[derive(Default)]
 pub(super) struct Words {
     rest: VecDeque<OsString>,
@@ -18,7 +30,7 @@ pub(super) struct Words {
     /// What followed its `=`, until that is taken.
     attached: Option<OsString>,
     /// What an option needed when the words had run out.
-    pub(super) lacking: Option<String>,
+    pub(super) lacking: Option<Sort>,
 }
 
 impl Words {
@@ -60,9 +72,9 @@ impl Words {
         self.rest.front().is_some_and(wanted).then(|| self.rest.pop_front())?
     }
 
-    pub(super) fn value(&mut self, what: &str) -> Result<OsString, String> {
+    pub(super) fn value(&mut self, sort: Sort, what: &str) -> Result<OsString, String> {
         let value = self.attached.take().or_else(|| self.rest.pop_front());
-        self.lacking = value.is_none().then(|| what.into());
+        self.lacking = value.is_none().then_some(sort);
         value.ok_or_else(|| format!("{} needs {what}", self.option))
     }
 
@@ -78,7 +90,7 @@ impl Words {
         what: &str,
         parse: impl FnOnce(&str) -> Result<T, String>,
     ) -> Result<T, String> {
-        let text = self.value(what)?;
+        let text = self.value(Sort::Parsed, what)?;
         parse(&text.to_string_lossy())
             .map_err(|needed| format!("{} needs {needed}, not `{}`", self.option, text.display()))
     }
@@ -89,7 +101,7 @@ impl Words {
 
     /// `NAME=VALUE`, or a bare name.
     pub(super) fn assignment(&mut self) -> Result<(OsString, Option<OsString>), String> {
-        let word = self.value("a name")?;
+        let word = self.value(Sort::Variable, "a name")?;
         match split_at_equals(&word) {
             (name, _) if name.is_empty() => Err(format!("`{}` names no variable", word.display())),
             (name, value) => Ok((name.into(), value.map(Into::into))),
@@ -99,13 +111,12 @@ impl Words {
     /// `NAME=VALUE`, or `NAME VALUE`.
     pub(super) fn pair(&mut self) -> Result<(OsString, OsString), String> {
         let (name, value) = self.assignment()?;
-        let value =
-            value.map_or_else(|| self.value(&format!("a value for {}", name.display())), Ok);
-        Ok((name, value?))
+        let what = format!("a value for {}", name.display());
+        Ok((name, value.map_or_else(|| self.value(Sort::Text, &what), Ok)?))
     }
 
     pub(super) fn names(&mut self) -> Result<Vec<OsString>, String> {
-        let list = self.value("a list of names")?;
+        let list = self.value(Sort::Text, "a list of names")?;
         let names = list.as_bytes().split(|&byte| byte == b',').map(<[u8]>::trim_ascii);
         Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
     }
