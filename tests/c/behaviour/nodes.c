@@ -100,7 +100,8 @@ static void slow_wire(void) {
     Memory memory = memory_new(HOST, 128 << 20);
     if (rank == 0) {
         pattern_write(memory, 1);
-        shell("tc qdisc add dev wire root tbf rate 200mbit burst 256kb latency 50ms");
+        /* Unlike `ip`, `tc` is only in sbin, which not every PATH has. */
+        shell("PATH=$PATH:/usr/sbin:/sbin tc qdisc add dev wire root tbf rate 200mbit burst 256kb latency 50ms");
         MPI_Send(memory.at, memory.size, MPI_BYTE, 1, 0, WORLD);
     } else {
         MPI_Recv(memory.at, memory.size, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
