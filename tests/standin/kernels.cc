@@ -11,7 +11,7 @@
 #include "address_space.h"
 
 #define WEFT_TARGET
-#define KERNEL static
+#define KERNEL_OF(threads) static
 #define DEVICE static inline
 #define SHARED
 #define UNROLL
@@ -22,6 +22,7 @@ DEVICE u32 thread_count() { return 1; }
 DEVICE u32 block_index() { return 0; }
 DEVICE u32 block_count() { return 1; }
 DEVICE void sync_block() {}
+DEVICE bool all_of_block(bool holds) { return holds; }
 DEVICE void fence_system() { std::atomic_thread_fence(std::memory_order_seq_cst); }
 DEVICE void fence_device() { fence_system(); }
 DEVICE void pause_spinning() { std::this_thread::sleep_for(POLLING_PAUSE); }
@@ -131,7 +132,7 @@ const Kernel *find_kernel(const std::string &name) {
         ENTRY(weft_copy_few), ENTRY(weft_copy_many), ENTRY(weft_copy_strided),
         ENTRY(weft_fold),     ENTRY(test_fill),      ENTRY(test_spin),
         ENTRY(weft_relay),    ENTRY(test_blend),     ENTRY(pack_column),
-        ENTRY(step)};
+        ENTRY(step),          ENTRY(weft_courier)};
     auto found = known.find(name);
     return found == known.end() ? nullptr : &found->second;
 }

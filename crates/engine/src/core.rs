@@ -8,7 +8,7 @@ use crate::errands::Errands;
 use crate::gpu::Gpus;
 use crate::insight::Agreements;
 use crate::message::wire::Note;
-use crate::message::{DEPOSIT_ROOM, Deposits, Receiving};
+use crate::message::{DEPOSIT_ROOM, Deposits, Express, Receiving};
 use crate::network::{Network, is_exiting};
 use crate::node::{Inbound, Node};
 use crate::report::Report;
@@ -25,6 +25,7 @@ pub(crate) struct Core {
     pub node: Node,
     pub inbound: RefCell<Inbound>,
     pub receiving: Receiving,
+    pub express: Express,
     pub exposed: Exposed,
     pub awaited: Awaited,
     pub tallies: Tallies,
@@ -57,6 +58,7 @@ impl Core {
             node,
             inbound,
             receiving: Receiving::default(),
+            express: Express::default(),
             exposed: Exposed::default(),
             awaited: Awaited::default(),
             tallies: Tallies::default(),

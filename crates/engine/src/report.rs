@@ -25,6 +25,7 @@ pub(crate) enum Counter {
     Revoked,
     Delegated,
     Cpu,
+    Courier,
 }
 
 /// One line of the report.
@@ -62,6 +63,7 @@ pub const LINES: &[Line] = &[
     work("revoked", "whose kernel starved and was taken back"),
     work("delegated", "that were left to the rank that held the GPU"),
     work("cpu", "that the CPU did on managed memory, since no kernel could run"),
+    work("courier", "that a kernel did which had stayed on the GPU, and so needed no launch"),
 ];
 
 /// Each line's count and bytes. They are written under the engine's lock, and tools read them without it.

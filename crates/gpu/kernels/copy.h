@@ -1,9 +1,8 @@
-// Batches of copies. A batch is cut into tiles, which the blocks take in turn.
+// Batches of copies. A batch is cut into tiles, which the warps take in turn.
 #pragma once
 #include "launch.h"
 
 template <class Move, int CAPACITY> struct Batch {
-  Launch launch;
   u64 count;
   Move moves[CAPACITY];  // `end` is the number of tiles up to and including each
 };
@@ -11,29 +10,39 @@ template <class Move, int CAPACITY> struct Batch {
 struct Block {
   u64 from, to, len, end;
 };
-enum : u64 { BLOCK_TILE_BYTES = 16384 };
+// With IS_VALUE in `len`, `from` holds the bytes themselves, eight at most.
+enum : u64 { BLOCK_TILE_BYTES = 2048, IS_VALUE = 1ull << 63 };
+
+// The stand-in's one thread is a warp too.
+DEVICE u32 lane_count() { return thread_count() < 32 ? 1 : 32; }
+DEVICE u32 lane_index() { return thread_index() & (lane_count() - 1); }
 
 // Four loads in flight for each thread keep the memory system busy.
-template <class T> DEVICE u32 copy_words(u64 from, u64 to, u32 len) {
-  const u32 step = thread_count() * sizeof(T), whole = len - len % sizeof(T);
-  u32 at = thread_index() * sizeof(T);
-  for (; at + 3 * step < whole; at += 4 * step) {
+template <bool FRESH, class T> DEVICE u32 copy_words(u64 from, u64 to, u32 len) {
+  const u32 step = lane_count() * sizeof(T), whole = len - len % sizeof(T);
+  for (u32 at = lane_index() * sizeof(T); at < whole; at += 4 * step) {
     T words[4];
-    UNROLL for (int i = 0; i < 4; i++) words[i] = load<T>(from + at + i * step);
-    UNROLL for (int i = 0; i < 4; i++) store(to + at + i * step, words[i]);
+    UNROLL for (int i = 0; i < 4; i++)
+      if (at + i * step < whole) words[i] = load_data<FRESH, T>(from + at + i * step);
+    UNROLL for (int i = 0; i < 4; i++)
+      if (at + i * step < whole) store(to + at + i * step, words[i]);
   }
-  for (; at < whole; at += step) store(to + at, load<T>(from + at));
   return whole;
 }
 
-DEVICE void copy_tile(const Block& block, u64 tile) {
+template <bool FRESH> DEVICE void copy_tile(const Block& block, u64 tile) {
+  if (block.len & IS_VALUE) {
+    for (u32 at = lane_index(); at < u32(block.len); at += lane_count())
+      store(block.to + at, u8(block.from >> 8 * at));
+    return;
+  }
   const u64 start = tile * BLOCK_TILE_BYTES, from = block.from + start, to = block.to + start;
   const u32 len = block.len - start < BLOCK_TILE_BYTES ? block.len - start : u64(BLOCK_TILE_BYTES);
-  const u32 done = (from | to) % 16 == 0  ? copy_words<Quad>(from, to, len)
-                   : (from | to) % 8 == 0 ? copy_words<u64>(from, to, len)
-                   : (from | to) % 4 == 0 ? copy_words<u32>(from, to, len)
+  const u32 done = (from | to) % 16 == 0  ? copy_words<FRESH, Quad>(from, to, len)
+                   : (from | to) % 8 == 0 ? copy_words<FRESH, u64>(from, to, len)
+                   : (from | to) % 4 == 0 ? copy_words<FRESH, u32>(from, to, len)
                                           : 0;
-  copy_words<u8>(from + done, to + done, len - done);
+  copy_words<FRESH, u8>(from + done, to + done, len - done);
 }
 
 // Three nested loops over a leaf of `leaf` packed bytes. The leaf is one block, or a table of `runs`
@@ -48,7 +57,7 @@ struct Strided {
   Side from, to;
   u64 words, word_size, end;
 };
-enum : u64 { STRIDED_TILE_WORDS = 512 };
+enum : u64 { STRIDED_TILE_WORDS = 64 };
 
 DEVICE u64 locate(const Side& side, u64 packed) {
   packed += side.start;
@@ -70,8 +79,9 @@ DEVICE u64 locate(const Side& side, u64 packed) {
   return address + run.high + (within - run.low);
 }
 
-DEVICE void copy_tile(const Strided& move, u64 tile) {
-  for (u64 i = thread_index(); i < STRIDED_TILE_WORDS; i += thread_count()) {
+template <bool FRESH> DEVICE void copy_tile(const Strided& move, u64 tile) {
+  static_assert(!FRESH, "tables and data pass through the first-level cache");
+  for (u64 i = lane_index(); i < STRIDED_TILE_WORDS; i += lane_count()) {
     const u64 word = tile * STRIDED_TILE_WORDS + i;
     if (word >= move.words) return;
     const u64 from = locate(move.from, word * move.word_size), to = locate(move.to, word * move.word_size);
@@ -85,17 +95,16 @@ DEVICE void copy_tile(const Strided& move, u64 tile) {
   }
 }
 
-template <class Move, int CAPACITY> DEVICE void copy_batch(const Batch<Move, CAPACITY>& batch) {
-  const bool stands = begin(batch.launch);
-  const u64 tiles = stands ? batch.moves[batch.count - 1].end : 0;
+template <bool FRESH, class Move, int CAPACITY> DEVICE void carry_out(const Batch<Move, CAPACITY>& batch) {
+  const u32 warps = thread_count() / lane_count();
+  const u64 tiles = batch.moves[batch.count - 1].end, first = block_index() * warps + thread_index() / lane_count();
   u32 move = 0;
-  for (u64 tile = block_index(); tile < tiles; tile += block_count()) {
+  for (u64 tile = first; tile < tiles; tile += block_count() * warps) {
     for (u32 last = batch.count - 1; batch.moves[move].end <= tile;) {
       const u32 middle = (move + last) / 2;
       if (batch.moves[middle].end <= tile) move = middle + 1;
       else last = middle;
     }
-    copy_tile(batch.moves[move], tile - (move ? batch.moves[move - 1].end : 0));
+    copy_tile<FRESH>(batch.moves[move], tile - (move ? batch.moves[move - 1].end : 0));
   }
-  end(batch.launch, stands);
 }

@@ -8,6 +8,16 @@ struct Launch {
   u64 control;  // device memory
 };
 
+template <class Work> struct Launched {
+  Launch launch;
+  Work work;
+};
+
+// Each launch begins with an empty first-level cache. A kernel that outlasts one job must pass it by.
+template <bool FRESH, class T> DEVICE T load_data(u64 address) {
+  return FRESH ? load_fresh<T>(address) : load<T>(address);
+}
+
 // Offsets into `signals`. Each word holds the ticket of the last launch that ended so.
 enum : u64 { DONE = 0, SKIPPED = 8 };
 // Offsets into `control`.

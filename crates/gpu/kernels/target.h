@@ -14,7 +14,7 @@ struct alignas(16) Quad {
 };
 
 #ifndef WEFT_TARGET
-#define KERNEL extern "C" __global__ __launch_bounds__(256)
+#define KERNEL_OF(threads) extern "C" __global__ __launch_bounds__(threads)
 #define DEVICE static __device__ __forceinline__
 #define SHARED __shared__
 #define UNROLL _Pragma("unroll")
@@ -24,6 +24,7 @@ DEVICE u32 thread_count() { return blockDim.x; }
 DEVICE u32 block_index() { return blockIdx.x; }
 DEVICE u32 block_count() { return gridDim.x; }
 DEVICE void sync_block() { __syncthreads(); }
+DEVICE bool all_of_block(bool holds) { return __syncthreads_and(holds); }
 DEVICE void fence_system() { __threadfence_system(); }
 DEVICE void fence_device() { __threadfence(); }
 DEVICE void pause_spinning() {}
@@ -32,7 +33,7 @@ DEVICE void pause_spinning() {}
 template <class T> DEVICE T load(u64 address) { return *(const T*)address; }
 template <class T> DEVICE void store(u64 address, T value) { *(T*)address = value; }
 
-// Host memory that the CPU may have written since the launch began.
+// Memory that the CPU or another kernel may have written since the launch began.
 template <class T> DEVICE T load_fresh(u64 address) { return *(const volatile T*)address; }
 template <> __device__ __forceinline__ Quad load_fresh<Quad>(u64 address) {
   Quad quad;
@@ -58,3 +59,5 @@ DEVICE u16 float_to_half(float value) {
   return bits;
 }
 #endif
+
+#define KERNEL KERNEL_OF(256)

@@ -152,10 +152,17 @@ impl Drop for Entered {
     }
 }
 
-/// Host words that the GPU writes: a cache line for launches, and one for each direction of copies.
-/// Large enough to fill a page of any size.
+type CacheLine = [AtomicU64; 8];
+
+/// Host words that the GPU uses. Large enough to fill a page of any size.
 #[repr(C, align(65536))]
-pub(crate) struct Page(pub [AtomicU64; 24]);
+pub(crate) struct Page {
+    pub launches: CacheLine,
+    /// One for each direction of copies.
+    pub marks: [CacheLine; 2],
+    pub courier: CacheLine,
+    pub mailbox: [AtomicU64; 1024],
+}
 
 /// A context of the application's, with what Weft has made in it.
 pub struct Context {

@@ -11,7 +11,7 @@ use crate::driver::{
     Error, MEMORY_OPERATIONS_PER_CALL, MemoryOperation, NOT_READY, Raw, WRITE_32, WRITE_64, call,
 };
 use crate::stream::CopyStream;
-use crate::{Context, Direction, Fate, Pending, has_posted_calls};
+use crate::{Context, Fate, Pending, has_posted_calls};
 
 /// A flag does not change when the context breaks, so the stream is asked after this many polls.
 const POLLS_PER_QUERY: u32 = 1024;
@@ -51,7 +51,7 @@ fn write(
 
 impl Marks {
     pub(crate) fn new(context: &Context, stream: CopyStream) -> Marks {
-        let word = &context.page.0[if stream.direction == Direction::ToHost { 8 } else { 16 }];
+        let word = &context.page.marks[stream.direction as usize][0];
         // Before Pascal, the CPU may use managed memory again only once the driver has seen the end.
         let is_possible = context.driver.cuStreamBatchMemOp_v2.is_some()
             && context.has_concurrent_managed_access();

@@ -9,6 +9,8 @@ use crate::Error;
 pub enum Fate {
     /// Its writes are visible to the CPU and to every GPU.
     Done,
+    /// The same, and it was the courier that did it.
+    Delivered,
     /// It touched no data and never will.
     Revoked,
     /// The context is broken, most often by a fault in a kernel of the application's.

@@ -108,6 +108,8 @@ settings! {
         "On looks for the program's mistakes and prints them, at a large cost in speed. Fatal ends the job at the first.";
     gpu: bool = "WEFT_GPU", "on",
         "Off takes every buffer for host memory, and never calls the CUDA driver.";
+    gpu_courier: bool = "WEFT_GPU_COURIER", "on",
+        "Off never lets a kernel of Weft's stay on the GPU between the messages of a dense run, which then take some microseconds longer each.";
     gpu_export: ExportPolicy = "WEFT_GPU_EXPORT", "all",
         "Which GPU memory other ranks may map. With staging, they never map the application's.";
     gpu_idle_test: bool = "WEFT_GPU_IDLE_TEST", "on",

@@ -3,6 +3,7 @@
 mod abi;
 mod behaviour;
 mod bench;
+mod courier;
 mod doctor;
 mod examples;
 mod fabric;
@@ -34,6 +35,7 @@ pub(crate) fn all(api_list: &str, filter: &str) -> Result<Vec<Case>> {
     cases.extend(api(api_list)?);
     cases.extend(behaviour::cases());
     cases.extend(routes::cases());
+    cases.extend(courier::cases());
     cases.extend(streams::cases());
     cases.extend(abi::cases(api(api_list)?));
     cases.extend(processes::cases());

@@ -26,8 +26,8 @@ const LINGER: Duration = Duration::from_nanos(2500);
 
 pub(crate) struct Gpu {
     pub context: Context,
-    pub to_host: RefCell<CopyQueue>,
-    pub to_gpu: RefCell<CopyQueue>,
+    pub(super) to_host: RefCell<CopyQueue>,
+    pub(super) to_gpu: RefCell<CopyQueue>,
     pub kernels: RefCell<Option<Kernels>>,
     /// Whether the kernels should be loaded, are, or never will be.
     pub(super) loading: Cell<Loading>,
@@ -39,10 +39,14 @@ pub(crate) struct Gpu {
     pub(super) keeper: Keeper,
     pub(super) favours: Favours,
     pub(super) settling: Settling,
+    /// When the last receive was posted, if the default stream had no work then.
+    pub(super) seen_idle: Cell<Option<Instant>>,
     /// Staging memory of this rank and others, by its start, with the address that kernels use.
     pins: RefCell<Vec<(usize, Option<usize>)>>,
     /// Since when gathered copies have been waiting for more.
     lingering: Cell<Option<Instant>>,
+    /// Another rank waits for one of them, so they wait for no more.
+    is_hurried: Cell<bool>,
     reachable: Vec<Uuid>,
     /// Whether managed memory moves page by page on demand, as it does from Pascal on.
     pages_on_demand: bool,
@@ -81,8 +85,10 @@ impl Gpu {
             keeper: Keeper::new(settings.gpu_idle_test && context.can_test_idleness()),
             favours: Favours::default(),
             settling: Settling::default(),
+            seen_idle: Cell::new(None),
             pins: RefCell::default(),
             lingering: Cell::new(None),
+            is_hurried: Cell::new(false),
             reachable: context.reachable_devices(),
             pages_on_demand,
             rank,
@@ -105,6 +111,14 @@ impl Gpu {
 
     pub(crate) fn uuid(&self) -> Uuid {
         self.context.uuid()
+    }
+
+    pub(crate) fn copies(&self, direction: Direction) -> &RefCell<CopyQueue> {
+        if direction == Direction::ToHost { &self.to_host } else { &self.to_gpu }
+    }
+
+    pub(crate) fn hurry(&self) {
+        self.is_hurried.set(true);
     }
 
     /// Whether kernels here can use memory on `device`.
@@ -143,6 +157,26 @@ impl Gpu {
 
     pub(crate) fn has_kernels(&self) -> bool {
         self.kernels.borrow().as_ref().is_some_and(|kernels| kernels.are_usable(&self.context))
+    }
+
+    /// Whether a short copy of a block needs neither a launch nor a context switch.
+    pub(crate) fn has_courier(&self) -> bool {
+        self.kernels.borrow().as_ref().is_some_and(|kernels| kernels.have_courier(&self.context))
+            && self.other_holder().is_none()
+    }
+
+    /// Such a copy has gone to a copy engine, which may be reason to summon the courier. But not where
+    /// ranks take turns, since the copy engines spare them that.
+    pub(crate) fn note_short_copy(&self) {
+        if self.has_kernels() && !self.is_time_sliced() {
+            self.kernels.borrow_mut().iter_mut().for_each(|it| it.note_short_copy(&self.context));
+        }
+    }
+
+    /// Says whether the courier has gone, as it must for the context to be idle.
+    pub(super) fn dismiss_courier(&self) -> bool {
+        let mut kernels = self.kernels.borrow_mut();
+        kernels.as_mut().is_none_or(|it| it.is_idle() && it.dismiss_courier(&self.context))
     }
 
     /// Has the kernels loaded when that is next safe.
@@ -193,7 +227,7 @@ impl Gpu {
     }
 
     /// Launches the gathered copies if fewer launches than `in_flight` are running, unless more
-    /// copies are expected and it has not waited for them yet.
+    /// copies are expected and it has not waited for them yet. For the courier they wait until it is free.
     pub(super) fn launch_below(&self, in_flight: usize, expects_more: bool) {
         let mut kernels = self.kernels.borrow_mut();
         let Some(kernels) = kernels.as_mut().filter(|kernels| kernels.has_gathered()) else {
@@ -203,7 +237,9 @@ impl Gpu {
             self.lingering.update(|since| since.or_else(|| Some(Instant::now())));
             self.lingering.get().is_some_and(|since| since.elapsed() < LINGER)
         };
-        if kernels.in_flight() < in_flight && !(expects_more && lingers()) {
+        let has_room =
+            kernels.courier_is_free(&self.context).unwrap_or(kernels.in_flight() < in_flight);
+        if has_room && (self.is_hurried.take() || !(expects_more && lingers())) {
             self.lingering.set(None);
             kernels.flush(&self.context);
         }

@@ -45,6 +45,10 @@ impl Keeper {
 }
 
 impl Gpu {
+    pub(super) fn try_gate(&self) -> Result<Gate, Busy> {
+        if self.dismiss_courier() { self.context.try_gate() } else { Err(Busy::Blocking) }
+    }
+
     fn needs_gate(&self) -> bool {
         self.keeper.can_open
             && (self.loading.get() == Loading::Wanted
@@ -72,7 +76,7 @@ impl Core {
         if self.gpus.all.borrow().iter().any(|gpu| is_due(gpu))
             && let Some(gpu) = self.gpus.find(is_due)
         {
-            let attempt = gpu.context.try_gate();
+            let attempt = gpu.try_gate();
             gpu.keeper.note(&attempt);
             if let Ok(gate) = attempt {
                 self.pass_gate(&gpu, &gate);
@@ -85,7 +89,8 @@ impl Core {
         gpu.imports.borrow_mut().close_due(&gpu.context, gate);
         if gpu.loading.get() == Loading::Wanted {
             gpu.loading.set(Loading::Over);
-            match Kernels::load(&gpu.context, &gpu.to_gpu.borrow(), gate) {
+            match Kernels::load(&gpu.context, &gpu.to_gpu.borrow(), self.settings.gpu_courier, gate)
+            {
                 Ok(kernels) => *gpu.kernels.borrow_mut() = Some(kernels),
                 Err(error) if error.is_overdue() => gpu.loading.set(Loading::Wanted),
                 Err(error) => {
@@ -112,8 +117,10 @@ impl Core {
         for queue in [&gpu.to_host, &gpu.to_gpu] {
             queue.borrow().drain(&gpu.context).ok()?;
         }
-        if gpu.keeper.can_open { gpu.context.try_gate() } else { gpu.context.try_gate_on_trust() }
-            .ok()
+        match gpu.keeper.can_open {
+            true => gpu.try_gate().ok(),
+            false => gpu.dismiss_courier().then(|| gpu.context.try_gate_on_trust())?.ok(),
+        }
     }
 
     /// Prepares the context that the application made before `MPI_Init`, if there is one.

@@ -63,6 +63,22 @@ impl Imports {
     }
 }
 
+impl Gpu {
+    /// A buffer of another rank of this job, if its memory has been mapped here.
+    pub(crate) fn mapped(&self, remote: &Remote) -> Option<Buffer> {
+        let mapping = self.imports.borrow().open.get(&(remote.owner, remote.export))?.clone();
+        Some(self.through(mapping, remote))
+    }
+
+    fn through(&self, mapping: Arc<Mapping>, remote: &Remote) -> Buffer {
+        let (range, device) = (mapping.base()..usize::MAX, self.context.device());
+        let context = Some(self.context.id());
+        let allocation = Allocation { kind: Kind::Private, id: 0, range, device, context };
+        // SAFETY: the buffer keeps the mapping open, and its owner keeps the memory until it is told.
+        unsafe { remote.at(allocation, Some(mapping)) }
+    }
+}
+
 impl Core {
     /// `remote` as a buffer that `gpu` can use.
     pub(super) fn import(&'static self, gpu: &Gpu, remote: &Remote) -> Result<Buffer, Failure> {
@@ -80,16 +96,10 @@ impl Core {
             // SAFETY: it is this rank's buffer in a transfer that is not complete.
             return Ok(unsafe { remote.at(own, None) });
         }
-        let known = gpu.imports.borrow().open.get(&(remote.owner, remote.export)).cloned();
-        let mapping = known.map_or_else(|| self.map(gpu, remote), Ok)?;
-        let (range, device) = (mapping.base()..usize::MAX, gpu.context.device());
-        // SAFETY: the buffer keeps the mapping open, and its owner keeps the memory until it is told.
-        Ok(unsafe {
-            remote.at(
-                Allocation { kind: Kind::Private, id: 0, range, device, context },
-                Some(mapping),
-            )
-        })
+        match gpu.mapped(remote) {
+            Some(buffer) => Ok(buffer),
+            None => self.map(gpu, remote).map(|mapping| gpu.through(mapping, remote)),
+        }
     }
 
     #[cold]

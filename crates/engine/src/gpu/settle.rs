@@ -12,6 +12,7 @@ use std::time::Duration;
 use rustc_hash::FxHashSet;
 use weft_gpu::{Context, Gate, Kind};
 
+use super::Gpu;
 use crate::Buffer;
 use crate::buffer::GpuMemory;
 use crate::core::Core;
@@ -58,6 +59,16 @@ impl Settling {
     }
 }
 
+impl Gpu {
+    /// Whether `memory` is known to hold what the application last copied there.
+    #[inline]
+    pub(crate) fn has_settled(&self, memory: &GpuMemory) -> bool {
+        self.settling.flag.get() == Flag::Set
+            || memory.settled.load(Relaxed)
+            || self.settling.covered.borrow().contains(&memory.allocation.id)
+    }
+}
+
 impl Core {
     /// Waits until the GPU memory under `buffer` holds what the application last copied there.
     pub(crate) async fn settle(&self, buffer: &Buffer) -> Result<()> {
@@ -78,7 +89,7 @@ impl Core {
         }
         let (gpu, allocation) = (self.gpu_of(memory)?, &memory.allocation);
         let state = &gpu.settling;
-        if state.flag.get() != Flag::Set && !state.covered.borrow().contains(&allocation.id) {
+        if !gpu.has_settled(memory) {
             let covers = allocation.kind == Kind::Device
                 && gpu.context.make_copies_synchronous(allocation).is_ok();
             if !covers && state.flag.get() == Flag::NotNeeded {

@@ -85,7 +85,7 @@ impl Core {
     pub(crate) fn trim_station(&self, context: ContextId) {
         if let Some(gpu) = self.gpu_in(context).filter(|gpu| gpu.keeper.can_open && gpu.is_idle())
             && let Some(station) = gpu.station.borrow().as_ref().filter(|it| it.depot.surplus() > 0)
-            && let Ok(gate) = gpu.context.try_gate()
+            && let Ok(gate) = gpu.try_gate()
         {
             station.depot.trim(&gate);
         }

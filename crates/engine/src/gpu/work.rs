@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use weft_gpu::{Fate, Kernels, Pending, Uuid};
+use weft_gpu::{Kernels, Uuid};
 use weft_layout::{Op, Scalar};
 use weft_shm::Claim;
 
-use super::{Gpu, Remote};
+use super::{Gpu, Job, Remote};
 use crate::core::Core;
 use crate::error::{Failure, Result};
 use crate::message::wire::{Note, Notice};
@@ -65,6 +65,21 @@ impl<Operand> Work<Operand> {
             operands.push(convert(operand)?);
         }
         Ok(Work { operands, sources: self.sources, fold: self.fold })
+    }
+}
+
+impl Gpu {
+    /// Begins a copy within this GPU, unless another rank had better do it or no kernel can.
+    ///
+    /// # Safety
+    /// The buffers are on this GPU or mapped into it, and are left alone until the job has a fate.
+    pub(crate) unsafe fn begin_own_copy(&self, from: &Buffer, to: &Buffer) -> Option<Job> {
+        self.other_holder().is_none().then_some(())?;
+        self.favours.forget();
+        // SAFETY: the caller's promise.
+        self.begin_kernel(to.len(), |kernels| unsafe {
+            kernels.copy(&self.context, from.operand(), to.operand(), to.len())
+        })
     }
 }
 
@@ -167,7 +182,9 @@ impl Core {
                 operation,
             ))
         };
-        if self.run_kernel(gpu, to.len(), launch).await? {
+        if let Some(job) = gpu.begin_kernel(to.len(), launch)
+            && self.finish(&job).await?
+        {
             return Ok(());
         }
         match work.operation() {
@@ -175,32 +192,6 @@ impl Core {
             Some((op, scalar)) => {
                 Box::pin(self.fold_on_host(sources, targets, &Reduction::Builtin(op, scalar))).await
             }
-        }
-    }
-
-    /// Says whether the kernel that `launch` sets up has run. If not, it has touched no data.
-    pub(crate) async fn run_kernel(
-        &self,
-        gpu: &Gpu,
-        len: usize,
-        launch: impl FnOnce(&mut Kernels) -> Option<Pending>,
-    ) -> Result<bool> {
-        gpu.want_kernels();
-        let launched =
-            gpu.has_kernels().then(|| gpu.kernels.borrow_mut().as_mut().and_then(launch)).flatten();
-        let Some(pending) = launched else { return Ok(false) };
-        gpu.hold();
-        let ran = self.fate_of(&pending).await?;
-        self.report.count(if ran { Counter::Kernel } else { Counter::Revoked }, len);
-        Ok(ran)
-    }
-
-    /// Waits for GPU work, and says whether it was done.
-    pub(crate) async fn fate_of(&self, pending: &Pending) -> Result<bool> {
-        match self.tasks.retry(|| pending.fate()).await {
-            Fate::Done => Ok(true),
-            Fate::Revoked => Ok(false),
-            Fate::Failed(error) => Err(error.into()),
         }
     }
 }

@@ -125,20 +125,45 @@ impl Core {
         if (facts.source, facts.target) == (Memory::HostBlock, Memory::HostBlock) {
             facts.two_copies_pay = self.do_two_copies_pay(peer, target.len()).await;
         }
-        let (Source::Gpu { device, has_kernels, exported }, Some(gpu)) = (&offer.source, gpu)
-        else {
-            return facts;
-        };
-        if self.node.is_guest(peer) {
-            self.report.explain("GPU memory is not mapped between jobs");
-            return facts;
+        match (&offer.source, gpu) {
+            (Source::Gpu { .. }, Some(_)) if self.node.is_guest(peer) => {
+                self.report.explain("GPU memory is not mapped between jobs");
+                facts
+            }
+            (Source::Gpu { .. }, Some(gpu)) => {
+                self.kernels_soon(gpu).await;
+                self.with_gpu_facts(facts, offer, target, gpu)
+            }
+            _ => facts,
         }
-        facts.reachable = gpu.reaches(*device);
-        facts.time_sliced = gpu.uuid() == *device && gpu.is_time_sliced();
-        facts.source = Memory::Gpu { exported: exported.is_some(), has_kernels: *has_kernels };
-        let has_kernels = self.kernels_soon(gpu).await;
-        facts.target = Memory::Gpu { exported: gpu.may_export(target, self.settings), has_kernels };
-        facts
+    }
+
+    fn with_gpu_facts(&self, facts: Facts, offer: &Offer, target: &Buffer, gpu: &Gpu) -> Facts {
+        let Source::Gpu { device, has_kernels, ref exported } = offer.source else { return facts };
+        Facts {
+            reachable: gpu.reaches(device),
+            time_sliced: gpu.uuid() == device && gpu.is_time_sliced(),
+            source: Memory::Gpu { exported: exported.is_some(), has_kernels },
+            target: Memory::Gpu {
+                exported: gpu.may_export(target, self.settings),
+                has_kernels: gpu.has_kernels(),
+            },
+            ..facts
+        }
+    }
+
+    /// The offered buffer, if it is mapped already and the route is to copy from there.
+    pub(super) fn source_to_pull(
+        &self,
+        peer: Peer,
+        offer: &Offer,
+        target: &Buffer,
+        gpu: &Gpu,
+    ) -> Option<Buffer> {
+        let Source::Gpu { exported: Some(source), .. } = &offer.source else { return None };
+        let facts = self.host_facts(peer, Memory::Other, target);
+        let (route, _) = choose(self.with_gpu_facts(facts, offer, target, gpu), &[]);
+        (route == Route::Pull && !self.node.is_guest(peer)).then(|| gpu.mapped(source))?
     }
 
     /// Two copies take the sender's core, so the sender must have nothing better to do.

@@ -6,6 +6,7 @@
 
 mod afar;
 mod deposit;
+mod express;
 mod fetch;
 mod lists;
 mod matcher;
@@ -20,6 +21,7 @@ pub(crate) mod vet;
 pub(crate) mod wire;
 
 pub(crate) use self::deposit::{DEPOSIT_ROOM, Deposits};
+pub(crate) use self::express::Express;
 pub use self::receive::Message;
 pub(crate) use self::receive::Receiving;
 pub(crate) use self::unmatched::Unmatched;

@@ -37,19 +37,19 @@ pub(crate) struct Receiving {
 
 pub(super) struct Posted {
     pub buffer: Buffer,
-    completer: Completer,
+    pub completer: Completer,
 }
 
 /// A message that has arrived, and that no receive has yet.
 pub struct Message {
     pub(crate) peer: Peer,
-    envelope: Envelope,
-    body: Body,
+    pub(super) envelope: Envelope,
+    pub(super) body: Body,
     /// Its type signature, in checking mode. The second box keeps every other message small.
-    signature: Option<Box<Box<str>>>,
+    pub(super) signature: Option<Box<Box<str>>>,
 }
 
-enum Body {
+pub(super) enum Body {
     Eager(SmallVec<[u8; weft_shm::INLINE]>),
     Deposited(Slip),
     Offered(Box<Offer>),
@@ -73,7 +73,7 @@ impl Message {
 
 /// The outcome of receiving a message of `sent` bytes into `room` bytes.
 #[inline(always)]
-fn outcome(
+pub(super) fn outcome(
     Envelope { source, tag, .. }: Envelope,
     sent: usize,
     room: usize,
@@ -306,7 +306,15 @@ impl Core {
     }
 
     #[inline(never)]
-    fn start_receiving(&'static self, Posted { mut buffer, completer }: Posted, message: Message) {
+    fn start_receiving(&'static self, posted: Posted, message: Message) {
+        if let Some((posted, message)) = self.receive_express(posted, message) {
+            self.receive_as_task(posted, message);
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn receive_as_task(&'static self, posted: Posted, message: Message) {
+        let Posted { mut buffer, completer } = posted;
         self.tasks.spawn_for(completer, async move {
             let (sent, room) = (message.status().len, buffer.len());
             if let Some(signature) = &message.signature {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use weft_fabric::{Access, Registration};
 
-use super::wire::{EAGER, Note, OFFER, Offer, SIGNED, Signed, Source, encode};
+use super::wire::{EAGER, Note, OFFER, Offer, SIGNED, Signed, Source, encode, encode_briefly};
 use super::{EAGER_LIMIT, Envelope, MAPPED_FROM, Mode};
 use crate::collective::is_internal;
 use crate::core::Core;
@@ -15,18 +15,21 @@ use crate::network::Lent;
 use crate::node::Place;
 use crate::request::Whereabouts;
 use crate::scratch::Scratch;
-use crate::task::Mailbox;
+use crate::task::{Address, Mailbox};
 use crate::{Buffer, Outcome, Peer, Request};
 
 /// A short copy that takes this long is held up by more than other processes' time slices.
 const STALL: Duration = Duration::from_millis(10);
 
+/// No offer is longer, unless it tells of an error.
+const OFFER_ROOM: usize = 320;
+
 /// A send that could not go at once.
-struct Outgoing {
-    buffer: Buffer,
-    to: Peer,
-    envelope: Envelope,
-    place: Place<'static>,
+pub(super) struct Outgoing {
+    pub buffer: Buffer,
+    pub to: Peer,
+    pub envelope: Envelope,
+    pub place: Place<'static>,
     mailbox: Mailbox<'static, Note>,
 }
 
@@ -77,18 +80,44 @@ impl Core {
             return Request::finished();
         }
         let (link, mailbox) = (self.node.link(to), self.mail.open());
-        let address = mailbox.address();
+        let (request, completer) = Request::pending();
+        request.set_whereabouts(Whereabouts::Offered(mailbox.address()));
+        let is_eager = mode == Mode::Standard && buffer.len() <= EAGER_LIMIT && link.has_credit();
+        if !is_eager && self.offer_at_once(&buffer, to, envelope, mailbox.address()).is_some() {
+            let serve = async move { self.serve(&buffer, to, envelope, mailbox, false).await };
+            self.tasks.spawn_for(completer, serve);
+            return request;
+        }
         let send = Outgoing { buffer, to, envelope, place: link.join_line(), mailbox };
-        let is_short = mode == Mode::Standard && send.buffer.len() <= EAGER_LIMIT;
-        let request = if !is_short || !link.has_credit() {
-            self.start(self.send_offer(send))
+        if !is_eager {
+            self.tasks.spawn_for(completer, self.send_offer(send));
         } else if !send.buffer.is_host() && to != self.node.rank && weft_gpu::streams_may_park() {
-            self.start(self.send_beside_streams(send))
-        } else {
-            self.start(self.send_eagerly(send))
-        };
-        request.set_whereabouts(Whereabouts::Offered(address));
+            self.tasks.spawn_for(completer, self.send_beside_streams(send));
+        } else if let Some((send, completer)) = self.send_express(send, completer) {
+            self.tasks.spawn_for(completer, self.send_eagerly(send));
+        }
         request
+    }
+
+    /// Offers a buffer to another rank on this node, unless something would have to be waited for.
+    fn offer_at_once(
+        &'static self,
+        buffer: &Buffer,
+        to: Peer,
+        envelope: Envelope,
+        mailbox: Address,
+    ) -> Option<()> {
+        let link = self.node.link(to);
+        (to != self.node.rank && link.as_far().is_none() && link.line_is_empty()).then_some(())?;
+        let is_ready = match buffer.is_host() {
+            true => buffer.contents().is_none(),
+            false => self.gpu_if_ready(buffer).is_some_and(|gpu| gpu.has_kernels()),
+        };
+        let source = is_ready.then(|| self.describe_nearby(buffer))?.ok()?;
+        let mut room = [0; OFFER_ROOM];
+        let offer = encode_briefly(&Offer { len: buffer.len(), mailbox, source }, &mut room);
+        link.try_push(OFFER, envelope.head(), offer.len(), |out| out.copy_from_slice(offer))
+            .then_some(())
     }
 
     async fn send_offer(&'static self, send: Outgoing) -> Outcome {
@@ -106,7 +135,7 @@ impl Core {
     }
 
     /// A short message that has to wait: for room in the ring, for earlier ones, or for the GPU.
-    async fn send_eagerly(&'static self, send: Outgoing) -> Outcome {
+    pub(super) async fn send_eagerly(&'static self, send: Outgoing) -> Outcome {
         let copy = match send.buffer.is_host() {
             true => Ok(None),
             false => self.copy_to_scratch(&send.buffer).await.map(Some),
@@ -116,7 +145,7 @@ impl Core {
 
     /// Sends a short message from its copy in host memory, if it needs one. Those that were ahead of
     /// it may have used up the credit, and then it is offered after all.
-    async fn send_copy(
+    pub(super) async fn send_copy(
         &'static self,
         send: Outgoing,
         copy: Result<Option<Scratch<'_>>>,
@@ -215,6 +244,7 @@ impl Core {
         self.settle(buffer).await?;
         if to == self.node.rank {
             self.receiving.own_offers.borrow_mut().insert(mailbox, buffer.clone());
+            return Ok(Source::Elsewhere);
         } else if let Some(far) = self.node.link(to).as_far() {
             if !buffer.is_empty() {
                 *registration = self.register(far.network(), buffer, Access::Offered);
@@ -222,17 +252,22 @@ impl Core {
             return Ok(registration
                 .as_ref()
                 .map_or(Source::Elsewhere, |it| Source::Registered(Lent::whole(it))));
-        } else if let Some(address) = buffer.as_host_block().filter(|_| self.settings.single_copy) {
-            return Ok(Source::HostBlock(address as usize));
         } else if let Some(memory) = buffer.gpu().filter(|_| buffer.len() >= MAPPED_FROM) {
-            let gpu = self.gpu_of(memory)?;
-            let has_kernels = self.kernels_soon(&gpu).await;
-            return Ok(Source::Gpu {
-                device: gpu.uuid(),
-                has_kernels,
-                exported: self.export(&gpu, buffer),
-            });
+            self.kernels_soon(&*self.gpu_of(memory)?).await;
         }
-        Ok(Source::Elsewhere)
+        self.describe_nearby(buffer)
+    }
+
+    /// The same to another process on this node, for a buffer that has settled.
+    fn describe_nearby(&'static self, buffer: &Buffer) -> Result<Source> {
+        if let Some(address) = buffer.as_host_block().filter(|_| self.settings.single_copy) {
+            return Ok(Source::HostBlock(address as usize));
+        }
+        let Some(memory) = buffer.gpu().filter(|_| buffer.len() >= MAPPED_FROM) else {
+            return Ok(Source::Elsewhere);
+        };
+        let gpu = self.gpu_of(memory)?;
+        let exported = self.export(&gpu, buffer);
+        Ok(Source::Gpu { device: gpu.uuid(), has_kernels: gpu.has_kernels(), exported })
     }
 }

@@ -153,12 +153,12 @@ pub(super) fn decode_start<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> (T, &'a [
 
 impl Core {
     pub(crate) fn post(&'static self, peer: Peer, mailbox: Address, note: &Note) {
-        self.push_control(peer, NOTE, mailbox, encode(note));
+        self.push_control(peer, NOTE, mailbox, note);
     }
 
     pub(crate) fn notify(&'static self, peer: Peer, notice: &Notice) {
         let is_aside = matches!(notice, Notice::Version(_) | Notice::Read { .. });
-        self.push_control(peer, if is_aside { ASIDE } else { NOTICE }, 0, encode(notice));
+        self.push_control(peer, if is_aside { ASIDE } else { NOTICE }, 0, notice);
     }
 
     /// Sends a notice that names a new mailbox, which gets the answer.
@@ -185,12 +185,16 @@ impl Core {
     }
 
     /// Nothing relies on the order of control frames, so they do not wait behind messages.
-    fn push_control(&'static self, peer: Peer, kind: u16, mailbox: Address, body: Vec<u8>) {
+    fn push_control(&'static self, peer: Peer, kind: u16, mailbox: Address, body: &impl Serialize) {
         let link = self.node.link(peer);
-        let push =
-            move || link.try_push(kind, [mailbox, 0], body.len(), |out| out.copy_from_slice(&body));
-        if !push() {
-            self.tasks.spawn(self.tasks.until(push));
+        let push = move |body: &[u8]| {
+            link.try_push(kind, [mailbox, 0], body.len(), |out| out.copy_from_slice(body))
+        };
+        if !postcard::to_slice(body, &mut [0; weft_shm::INLINE]).is_ok_and(|brief| push(brief)) {
+            let body = encode(body);
+            if !push(&body) {
+                self.tasks.spawn(self.tasks.until(move || push(&body)));
+            }
         }
     }
 }

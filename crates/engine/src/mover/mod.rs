@@ -1,10 +1,12 @@
 //! Copies and reductions within this process, between any kinds of memory.
 
 mod copy;
+mod cross;
 mod fold;
 
 use smallvec::SmallVec;
 
+pub(crate) use self::cross::Crossing;
 pub use self::fold::Reduction;
 pub(crate) use self::fold::fold_host_blocks;
 use crate::core::Core;

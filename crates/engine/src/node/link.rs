@@ -195,12 +195,27 @@ impl Place<'_> {
         fill: impl Fn(&mut [u8]),
     ) {
         self.turn(tasks).await;
-        tasks.until(|| self.link.try_push(kind, head, len, &fill)).await;
+        tasks.until(|| self.try_push(tasks, kind, head, len, &fill)).await
+    }
+
+    /// The same, unless it would have to wait. If it says that it has, the place is given up.
+    pub(crate) fn try_push(
+        &self,
+        tasks: &Tasks,
+        kind: u16,
+        head: [u64; 2],
+        len: usize,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> bool {
+        if self.number != self.link.served.get() || !self.link.try_push(kind, head, len, fill) {
+            return false;
+        }
         let mut line = self.link.line.borrow_mut();
         line.pop_front();
         self.link.served.set(self.number + 1);
         if let Some(&Some(next)) = line.front() {
             tasks.wake(next);
         }
+        true
     }
 }

@@ -15,7 +15,9 @@ pub(crate) type Address = u64;
 struct Slot<T> {
     address: Address,
     reader: Option<TaskId>,
-    letters: VecDeque<T>,
+    /// The first letter needs no allocation. There are later ones only while it is there.
+    first: Option<T>,
+    later: VecDeque<T>,
 }
 
 pub(crate) struct Mail<T> {
@@ -44,7 +46,7 @@ impl<T> Mail<T> {
         self.opened.update(|count| (count + 1) % (1 << 30));
         let mut slots = self.slots.borrow_mut();
         let address = self.opened.get() << 32 | slots.vacant_key() as u64;
-        slots.insert(Slot { address, reader: None, letters: VecDeque::new() });
+        slots.insert(Slot { address, reader: None, first: None, later: VecDeque::new() });
         Mailbox { mail: self, address }
     }
 
@@ -52,7 +54,10 @@ impl<T> Mail<T> {
         if let Some(slot) =
             self.slots.borrow_mut().get_mut(index(address)).filter(|slot| slot.address == address)
         {
-            slot.letters.push_back(letter);
+            match slot.first {
+                None => slot.first = Some(letter),
+                Some(_) => slot.later.push_back(letter),
+            }
             slot.reader.take().into_iter().for_each(|reader| tasks.wake(reader));
         }
     }
@@ -64,17 +69,19 @@ impl<T> Mailbox<'_, T> {
     }
 
     pub(crate) fn has_letter(&self) -> bool {
-        !self.mail.slots.borrow()[index(self.address)].letters.is_empty()
+        self.mail.slots.borrow()[index(self.address)].first.is_some()
     }
 
     /// The next letter.
     pub(crate) fn next(&self, tasks: &Tasks) -> impl Future<Output = T> {
         poll_fn(|_| {
             let slot = &mut self.mail.slots.borrow_mut()[index(self.address)];
-            slot.letters.pop_front().map(Poll::Ready).unwrap_or_else(|| {
-                slot.reader = Some(tasks.current());
-                Poll::Pending
-            })
+            std::mem::replace(&mut slot.first, slot.later.pop_front())
+                .map(Poll::Ready)
+                .unwrap_or_else(|| {
+                    slot.reader = Some(tasks.current());
+                    Poll::Pending
+                })
         })
     }
 }

@@ -1,23 +1,27 @@
-//! Weft's kernels: gathers copies into batches, and launches those and reductions.
+//! Weft's kernels: gathers copies into batches, and has those and reductions carried out.
 
+mod courier;
+mod executors;
 mod module;
 mod params;
+mod patronage;
 mod queue;
 mod tables;
 
 use bytemuck::cast_slice;
 use weft_layout::{Op, Scalar};
 
+use self::executors::{Executors, Work};
 pub use self::params::MAX_FOLD_OPERANDS;
 use self::params::{Block, Fold, Strided};
 pub(crate) use self::params::{Side, THREADS};
-use self::queue::LaunchQueue;
 pub(crate) use self::tables::Tables;
-use crate::driver::{Error, Raw};
+use crate::driver::Error;
 use crate::stream::CopyStream;
 use crate::{Context, CopyQueue, Gate, Operand, Pending};
 
-const PTX: &str = concat!(include_str!("../../kernels/kernels.ptx"), "\0");
+/// Up to this length, [`Kernels::put`] saves the kernel a trip over the bus.
+pub const PUT_LIMIT: usize = 48;
 
 /// Copies that wait for one launch.
 struct Batch<Move> {
@@ -41,27 +45,21 @@ impl<Move: bytemuck::Pod> Batch<Move> {
     }
 
     /// # Safety
-    /// `function` takes a batch of these moves, and has room for as many.
-    unsafe fn launch(&mut self, context: &Context, queue: &mut LaunchQueue, function: Raw) {
+    /// `work` is a batch of these moves.
+    unsafe fn start(&mut self, context: &Context, executors: &mut Executors, work: Work) {
         if !self.moves.is_empty() {
             let parts = [&[self.moves.len() as u64], cast_slice(&self.moves)];
-            let (tiles, pending) =
-                (std::mem::take(&mut self.tiles), std::mem::take(&mut self.pending));
             // SAFETY: the callers of `Kernels::copy` vouched for the memory.
-            unsafe { queue.launch(context, function, tiles, parts, pending) };
+            unsafe { executors.start(context, work, parts, std::mem::take(&mut self.pending)) };
             self.moves.clear();
+            self.tiles = 0;
         }
     }
 }
 
 /// The kernels, loaded into one context, which is the one to pass to every method.
 pub struct Kernels {
-    module: Raw,
-    copy_few: Raw,
-    copy_many: Raw,
-    copy_strided: Raw,
-    fold: Raw,
-    queue: LaunchQueue,
+    executors: Executors,
     copies: CopyStream,
     tables: Tables,
     blocks: Batch<Block>,
@@ -70,18 +68,14 @@ pub struct Kernels {
 
 impl Kernels {
     /// Has the driver compile and load the kernels, which use the stream of `copies` for their upkeep.
-    pub fn load(context: &Context, copies: &CopyQueue, gate: &Gate) -> Result<Kernels, Error> {
-        let (entered, queue) = (context.enter(), LaunchQueue::new(context, copies.stream)?);
-        let module = entered.load(PTX, gate)?;
-        // SAFETY: the module was loaded just now.
-        let function = |name| unsafe { entered.function(module, name) };
+    pub fn load(
+        context: &Context,
+        copies: &CopyQueue,
+        with_courier: bool,
+        gate: &Gate,
+    ) -> Result<Kernels, Error> {
         Ok(Kernels {
-            module,
-            copy_few: function(c"weft_copy_few")?,
-            copy_many: function(c"weft_copy_many")?,
-            copy_strided: function(c"weft_copy_strided")?,
-            fold: function(c"weft_fold")?,
-            queue,
+            executors: Executors::load(context, copies.stream, with_courier, gate)?,
             copies: copies.stream,
             tables: Tables::default(),
             blocks: Batch::default(),
@@ -90,14 +84,13 @@ impl Kernels {
     }
 
     /// Takes the kernels out of the context.
-    pub fn unload(self, context: &Context, _: &Gate) {
-        // SAFETY: the module was loaded in this context, and the gate shows that nothing runs.
-        unsafe { (context.enter().cuModuleUnload)(self.module) };
+    pub fn unload(self, context: &Context, gate: &Gate) {
+        self.executors.unload(context, gate);
     }
 
     /// Whether a launch now has a prospect of running.
     pub fn are_usable(&self, context: &Context) -> bool {
-        self.queue.is_usable(context)
+        self.executors.are_usable(context)
     }
 
     /// Whether [`Kernels::fold`] knows this operation.
@@ -117,11 +110,7 @@ impl Kernels {
         to: Operand,
         len: usize,
     ) -> Option<Pending> {
-        if self.blocks.moves.len() == params::MANY_BLOCKS
-            || self.strided.moves.len() == params::MANY_STRIDED
-        {
-            self.flush(context);
-        }
+        self.make_room(context, 1);
         if let (Some(from), Some(to)) = (from.block(), to.block()) {
             let (from, to, len) = (from as u64, to as u64, len as u64);
             let tiles = len.div_ceil(params::BLOCK_TILE_BYTES);
@@ -138,7 +127,31 @@ impl Kernels {
         Some(self.strided.push(tiles, |end| Strided { from, to, words, word_size, end }))
     }
 
-    /// Launches a reduction of `len` bytes, more than none, from left to right into every target.
+    /// The same for up to [`PUT_LIMIT`] bytes, which travel in the launch itself. `None` if there are none.
+    ///
+    /// # Safety
+    /// As for [`Kernels::copy`].
+    pub unsafe fn put(&mut self, context: &Context, bytes: &[u8], to: usize) -> Option<Pending> {
+        assert!(bytes.len() <= PUT_LIMIT);
+        self.make_room(context, PUT_LIMIT / 8);
+        let mut pending = None;
+        for (part, to) in bytes.chunks(8).zip((to as u64..).step_by(8)) {
+            let from = part.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
+            let len = part.len() as u64 | params::IS_VALUE;
+            pending = Some(self.blocks.push(1, |end| Block { from, to, len, end }));
+        }
+        pending
+    }
+
+    fn make_room(&mut self, context: &Context, blocks: usize) {
+        if self.blocks.moves.len() + blocks > params::MANY_BLOCKS
+            || self.strided.moves.len() == params::MANY_STRIDED
+        {
+            self.flush(context);
+        }
+    }
+
+    /// Starts a reduction of `len` bytes, more than none, from left to right into every target.
     ///
     /// # Safety
     /// As for [`Kernels::copy`]. A target overlaps no source, unless it is that source.
@@ -154,40 +167,60 @@ impl Kernels {
             Self::can_fold(op, scalar) && sources.len().max(targets.len()) <= MAX_FOLD_OPERANDS
         );
         let (fold, pending) = (Fold::new(sources, targets, len, op, scalar), Pending::default());
-        let tiles = fold.len.div_ceil((fold.step * params::THREADS).into());
-        let parts = [cast_slice(std::slice::from_ref(&fold)), &[]];
-        // SAFETY: the argument is this kernel's, and the caller vouches for the memory.
-        unsafe { self.queue.launch(context, self.fold, tiles, parts, pending.clone()) };
+        let work =
+            Work::Fold { steps: fold.len.div_ceil(fold.step.into()), sources: sources.len() };
+        // SAFETY: the argument is a reduction's, and the caller vouches for the memory.
+        unsafe { self.executors.start(context, work, [fold.words(), &[]], pending.clone()) };
         pending
     }
 
-    /// Launches the copies gathered so far.
+    /// Starts the copies gathered so far.
     pub fn flush(&mut self, context: &Context) {
-        let few = self.blocks.moves.len() <= params::FEW_BLOCKS;
-        // SAFETY: `copy` flushes before a batch outgrows its kernel.
+        let Kernels { executors, blocks, strided, .. } = self;
+        // SAFETY: each is the work of its batch, which is flushed before it outgrows its kernel.
         unsafe {
-            self.blocks.launch(
-                context,
-                &mut self.queue,
-                if few { self.copy_few } else { self.copy_many },
-            );
-            self.strided.launch(context, &mut self.queue, self.copy_strided);
+            blocks.start(context, executors, Work::Blocks { tiles: blocks.tiles });
+            strided.start(context, executors, Work::Strided { tiles: strided.tiles });
         }
     }
 
-    /// Settles the launches that have ended or starved, and says whether there were any.
+    /// Whether the courier would take the gathered copies: now if true, and if false after the job that it has.
+    #[inline]
+    pub fn courier_is_free(&self, context: &Context) -> Option<bool> {
+        self.strided.moves.is_empty().then_some(())?;
+        self.executors.courier_is_free(context, Work::Blocks { tiles: self.blocks.tiles })
+    }
+
+    /// Whether the courier is on the GPU, so that a short copy of a block needs no launch.
+    #[inline]
+    pub fn have_courier(&self, context: &Context) -> bool {
+        self.executors.have_courier(context)
+    }
+
+    /// Such a copy has gone to a copy engine instead.
+    pub fn note_short_copy(&mut self, context: &Context) {
+        self.executors.note_lost_job(context);
+    }
+
+    /// Sends the courier away, and says whether it has gone. The kernels are idle.
+    pub fn dismiss_courier(&mut self, context: &Context) -> bool {
+        self.executors.dismiss_courier(context)
+    }
+
+    /// Settles the work that has ended or starved, and says whether there was any.
+    #[inline]
     pub fn poll(&mut self, context: &Context) -> bool {
-        self.queue.poll(context)
+        self.executors.poll(context)
     }
 
     /// How many launches have no fate yet.
     pub fn in_flight(&self) -> usize {
-        self.queue.in_flight()
+        self.executors.launches_in_flight()
     }
 
     /// Whether all work has its fate.
     pub fn is_idle(&self) -> bool {
-        self.in_flight() == 0 && !self.has_gathered()
+        self.executors.are_idle() && !self.has_gathered()
     }
 
     /// Whether there are copies for the next flush.

@@ -3,7 +3,6 @@
 use std::ffi::CStr;
 use std::ptr;
 
-use super::THREADS;
 use crate::Gate;
 use crate::driver::{Driver, Error, Raw, call};
 
@@ -32,7 +31,7 @@ impl Driver {
     pub(crate) unsafe fn launch(
         &self,
         function: Raw,
-        blocks: u32,
+        [blocks, threads]: [u32; 2],
         stream: Raw,
         argument: Raw,
     ) -> Result<(), Error> {
@@ -41,7 +40,7 @@ impl Driver {
         unsafe {
             call!(
                 self,
-                cuLaunchKernel(function, blocks, 1, 1, THREADS, 1, 1, 0, stream, arguments, none)
+                cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, arguments, none)
             )
         }
     }

@@ -10,8 +10,12 @@ pub(crate) const THREADS: u32 = 256;
 pub(super) const FEW_BLOCKS: usize = 4;
 pub(super) const MANY_BLOCKS: usize = 120;
 pub(super) const MANY_STRIDED: usize = 16;
-pub(super) const BLOCK_TILE_BYTES: u64 = 16384;
-pub(super) const STRIDED_TILE_WORDS: u64 = 512;
+pub(super) const BLOCK_TILE_BYTES: u64 = 2048;
+pub(super) const STRIDED_TILE_WORDS: u64 = 64;
+/// A warp takes one tile at a time.
+pub(super) const TILES_PER_BLOCK: u64 = THREADS as u64 / 32;
+/// With this in a [`Block`]'s length, its source holds the bytes themselves.
+pub(super) const IS_VALUE: u64 = 1 << 63;
 
 /// The largest argument that every GPU accepts, in words.
 pub(super) const MAX_WORDS: usize = 512;
@@ -57,8 +61,17 @@ pub(super) struct Fold {
     word_size: u32,
     source_count: u32,
     target_count: u32,
-    sources: [u64; MAX_FOLD_OPERANDS],
-    targets: [u64; MAX_FOLD_OPERANDS],
+    operands: [u64; 2 * MAX_FOLD_OPERANDS],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(super) struct Visit {
+    pub mailbox: u64,
+    pub status: u64,
+    pub first_job: u32,
+    pub last_job: u32,
+    pub patience: u64,
 }
 
 const _: () = assert!(4 + MANY_BLOCKS * size_of::<Block>() / 8 <= MAX_WORDS);
@@ -78,9 +91,7 @@ impl Fold {
     ) -> Fold {
         let step = if 16 % scalar.size() == 0 { 16 } else { scalar.size() };
         let bits = sources.iter().chain(targets).fold(step, |bits, address| bits | address);
-        let padded = |addresses: &[usize]| {
-            std::array::from_fn(|i| addresses.get(i).map_or(0, |&a| a as u64))
-        };
+        let mut operands = sources.iter().chain(targets);
         Fold {
             len: len as u64,
             op: op as u32,
@@ -89,8 +100,14 @@ impl Fold {
             word_size: [16, 4].into_iter().find(|&size| bits % size as usize == 0).unwrap_or(1),
             source_count: sources.len() as u32,
             target_count: targets.len() as u32,
-            sources: padded(sources),
-            targets: padded(targets),
+            operands: std::array::from_fn(|_| operands.next().map_or(0, |&it| it as u64)),
         }
+    }
+
+    /// Its words, up to the last operand.
+    pub(super) fn words(&self) -> &[u64] {
+        let unused = self.operands.len() - (self.source_count + self.target_count) as usize;
+        let words = bytemuck::cast_slice(std::slice::from_ref(self));
+        &words[..words.len() - unused]
     }
 }

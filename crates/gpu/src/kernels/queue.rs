@@ -15,7 +15,7 @@ use crate::driver::{Error, NOT_READY, Raw};
 use crate::stream::CopyStream;
 use crate::{Context, Direction, Fate, Pending, has_posted_calls};
 
-// Words of the context's page. Each holds a ticket.
+// Words of the context's page, which has them first. Each holds a ticket.
 const DONE: usize = 0;
 const SKIPPED: usize = 1;
 
@@ -75,7 +75,7 @@ impl LaunchQueue {
     #[inline]
     pub(super) fn is_usable(&self, context: &Context) -> bool {
         let has_retired = |ticket| {
-            let words = &context.page.0;
+            let words = &context.page.launches;
             self.running.is_empty()
                 && [DONE, SKIPPED].iter().any(|&it| words[it].load(Acquire) >= ticket)
         };
@@ -94,7 +94,7 @@ impl LaunchQueue {
         &mut self,
         context: &Context,
         function: Raw,
-        tiles: u64,
+        blocks: u64,
         [first, second]: [&[u64]; 2],
         pending: Pending,
     ) {
@@ -107,7 +107,8 @@ impl LaunchQueue {
         header.copy_from_slice(&[ticket, self.signals as u64, self.control as u64]);
         rest[..first.len()].copy_from_slice(first);
         rest[first.len()..][..second.len()].copy_from_slice(second);
-        let (blocks, broken) = (tiles.min(self.max_blocks.into()) as u32, Arc::clone(&self.broken));
+        let (blocks, broken) =
+            (blocks.min(self.max_blocks.into()) as u32, Arc::clone(&self.broken));
         let (handles, own) = ([function as usize, self.stream as usize], pending.clone());
         let argument = Arc::clone(&self.argument);
         // After one launch has failed, the GPU's count of them would not fit the next ones' tickets.
@@ -115,7 +116,8 @@ impl LaunchQueue {
             let ([function, stream], argument) =
                 (handles.map(|it| it as Raw), argument.as_ptr().cast_mut());
             // SAFETY: the caller's promise. No kernel's argument is longer than this one, which is only read.
-            let launch = || unsafe { entered.launch(function, blocks, stream, argument.cast()) };
+            let launch =
+                || unsafe { entered.launch(function, [blocks, THREADS], stream, argument.cast()) };
             if broken.load(Relaxed) || launch().is_err() {
                 broken.store(true, Relaxed);
                 own.settle(Fate::Revoked);
@@ -139,8 +141,8 @@ impl LaunchQueue {
         }
         // These pair with the fences in the kernel's `end`. Launches that run come before those that
         // are skipped, so reading in this order cannot take one that ran for skipped.
-        let skipped = context.page.0[SKIPPED].load(Acquire);
-        let done = context.page.0[DONE].load(Acquire);
+        let skipped = context.page.launches[SKIPPED].load(Acquire);
+        let done = context.page.launches[DONE].load(Acquire);
         while let Some((ticket, pending)) = self
             .running
             .front()

@@ -218,7 +218,7 @@ impl Writer<'_> {
     unsafe fn launch_on(&mut self, blocks: u32) -> Result<(), Error> {
         let (kernel, argument) = (self.kernel.expect("there is a kernel"), &raw mut self.launch);
         // SAFETY: the argument is this kernel's, and the caller vouches for what it names.
-        unsafe { self.entered.launch(kernel, blocks, self.stream, argument.cast()) }?;
+        unsafe { self.entered.launch(kernel, [blocks, THREADS], self.stream, argument.cast()) }?;
         self.launch.clear();
         Ok(())
     }
