@@ -17,12 +17,14 @@
 #define UNROLL
 #include "target.h"
 
+enum : u32 { LANES = 1 };
+
 DEVICE u32 thread_index() { return 0; }
 DEVICE u32 thread_count() { return 1; }
 DEVICE u32 block_index() { return 0; }
 DEVICE u32 block_count() { return 1; }
 DEVICE void sync_block() {}
-DEVICE bool all_of_block(bool holds) { return holds; }
+DEVICE u32 sum_over_block(u32 value) { return value; }
 DEVICE void fence_system() { std::atomic_thread_fence(std::memory_order_seq_cst); }
 DEVICE void fence_device() { fence_system(); }
 DEVICE void pause_spinning() { std::this_thread::sleep_for(POLLING_PAUSE); }

@@ -13,13 +13,11 @@ struct Block {
 // With IS_VALUE in `len`, `from` holds the bytes themselves, eight at most.
 enum : u64 { BLOCK_TILE_BYTES = 2048, IS_VALUE = 1ull << 63 };
 
-// The stand-in's one thread is a warp too.
-DEVICE u32 lane_count() { return thread_count() < 32 ? 1 : 32; }
-DEVICE u32 lane_index() { return thread_index() & (lane_count() - 1); }
+DEVICE u32 lane_index() { return thread_index() % LANES; }
 
 // Four loads in flight for each thread keep the memory system busy.
 template <bool FRESH, class T> DEVICE u32 copy_words(u64 from, u64 to, u32 len) {
-  const u32 step = lane_count() * sizeof(T), whole = len - len % sizeof(T);
+  const u32 step = LANES * sizeof(T), whole = len - len % sizeof(T);
   for (u32 at = lane_index() * sizeof(T); at < whole; at += 4 * step) {
     T words[4];
     UNROLL for (int i = 0; i < 4; i++)
@@ -32,7 +30,7 @@ template <bool FRESH, class T> DEVICE u32 copy_words(u64 from, u64 to, u32 len) 
 
 template <bool FRESH> DEVICE void copy_tile(const Block& block, u64 tile) {
   if (block.len & IS_VALUE) {
-    for (u32 at = lane_index(); at < u32(block.len); at += lane_count())
+    for (u32 at = lane_index(); at < u32(block.len); at += LANES)
       store(block.to + at, u8(block.from >> 8 * at));
     return;
   }
@@ -46,9 +44,11 @@ template <bool FRESH> DEVICE void copy_tile(const Block& block, u64 tile) {
 }
 
 // Three nested loops over a leaf of `leaf` packed bytes. The leaf is one block, or a table of `runs`
-// pairs (packed start, offset).
+// pairs (packed start, offset). Behind those lies a guide, which names the run that holds each multiple
+// of 2 ^ `guide_shift` bytes, and then the last run.
 struct Side {
-  u64 base, start, leaf, table, runs;
+  u64 base, start, leaf, table;
+  u32 runs, guide_shift;
   u64 counts[2];
   i64 strides[3];
 };
@@ -61,7 +61,7 @@ enum : u64 { STRIDED_TILE_WORDS = 64 };
 
 DEVICE u64 locate(const Side& side, u64 packed) {
   packed += side.start;
-  u64 index = packed / side.leaf, within = packed - index * side.leaf, address = side.base;
+  u64 index = packed < side.leaf ? 0 : packed / side.leaf, within = packed - index * side.leaf, address = side.base;
   UNROLL for (int dim = 0; dim < 2; dim++) {
     const u64 outer = index < side.counts[dim] ? 0 : index / side.counts[dim];
     address += (index - outer * side.counts[dim]) * side.strides[dim];
@@ -69,19 +69,20 @@ DEVICE u64 locate(const Side& side, u64 packed) {
   }
   address += index * side.strides[2];
   if (side.runs == 0) return address + within;
-  u64 low = 0;
-  for (u64 high = side.runs; high - low > 1;) {
-    const u64 middle = (low + high) / 2;
-    if (load<u64>(side.table + 16 * middle) <= within) low = middle;
+  const u64 guide = side.table + 16ull * side.runs + 4 * (within >> side.guide_shift);
+  u32 low = load<u32>(guide);
+  for (u32 high = load<u32>(guide + 4) + 1; high - low > 1;) {
+    const u32 middle = (low + high) / 2;
+    if (load<u64>(side.table + 16ull * middle) <= within) low = middle;
     else high = middle;
   }
-  const Quad run = load<Quad>(side.table + 16 * low);
+  const Quad run = load<Quad>(side.table + 16ull * low);
   return address + run.high + (within - run.low);
 }
 
 template <bool FRESH> DEVICE void copy_tile(const Strided& move, u64 tile) {
   static_assert(!FRESH, "tables and data pass through the first-level cache");
-  for (u64 i = lane_index(); i < STRIDED_TILE_WORDS; i += lane_count()) {
+  for (u64 i = lane_index(); i < STRIDED_TILE_WORDS; i += LANES) {
     const u64 word = tile * STRIDED_TILE_WORDS + i;
     if (word >= move.words) return;
     const u64 from = locate(move.from, word * move.word_size), to = locate(move.to, word * move.word_size);
@@ -96,8 +97,8 @@ template <bool FRESH> DEVICE void copy_tile(const Strided& move, u64 tile) {
 }
 
 template <bool FRESH, class Move, int CAPACITY> DEVICE void carry_out(const Batch<Move, CAPACITY>& batch) {
-  const u32 warps = thread_count() / lane_count();
-  const u64 tiles = batch.moves[batch.count - 1].end, first = block_index() * warps + thread_index() / lane_count();
+  const u32 warps = thread_count() / LANES;
+  const u64 tiles = batch.moves[batch.count - 1].end, first = block_index() * warps + thread_index() / LANES;
   u32 move = 0;
   for (u64 tile = first; tile < tiles; tile += block_count() * warps) {
     for (u32 last = batch.count - 1; batch.moves[move].end <= tile;) {

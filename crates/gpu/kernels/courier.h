@@ -30,19 +30,23 @@ union Job {
 };
 enum : u32 { POLLED_PIECES = 64 };
 
+// A block has a thread for each polled piece, or else it has one thread.
 DEVICE bool look_for(Job& job, u32 number, u64 mailbox) {
-  bool is_there = true;
+  u32 found = 0;
   for (u32 i = thread_index(); i < POLLED_PIECES; i += thread_count()) {
     const u64 word = load_flag(mailbox + 8 * i);
-    job.pieces[i] = u32(word);
-    is_there &= word >> 32 == number;
+    const bool is_of_job = word >> 32 == number;
+    job.pieces[i] = is_of_job ? u32(word) : ~0u;
+    found += is_of_job;
   }
-  if (!all_of_block(is_there)) return false;
+  found = sum_over_block(found);
+  const u32 count = job.whole.piece_count;
+  const bool is_there = found == (count < POLLED_PIECES ? count : u32(POLLED_PIECES));
   // The CPU has written the rest before those.
-  for (u32 i = POLLED_PIECES + thread_index(); i < job.whole.piece_count; i += thread_count())
+  for (u32 i = POLLED_PIECES + thread_index(); is_there && i < count; i += thread_count())
     job.pieces[i] = u32(load_flag(mailbox + 8 * i));
   sync_block();
-  return true;
+  return is_there;
 }
 
 DEVICE bool await_job(Job& job, u32 number, const Visit& visit) {

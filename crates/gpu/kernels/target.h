@@ -19,12 +19,15 @@ struct alignas(16) Quad {
 #define SHARED __shared__
 #define UNROLL _Pragma("unroll")
 
+enum : u32 { LANES = 32 };  // of a warp
+
 DEVICE u32 thread_index() { return threadIdx.x; }
 DEVICE u32 thread_count() { return blockDim.x; }
 DEVICE u32 block_index() { return blockIdx.x; }
 DEVICE u32 block_count() { return gridDim.x; }
 DEVICE void sync_block() { __syncthreads(); }
-DEVICE bool all_of_block(bool holds) { return __syncthreads_and(holds); }
+// Each thread gives 0 or 1.
+DEVICE u32 sum_over_block(u32 value) { return __syncthreads_count(value); }
 DEVICE void fence_system() { __threadfence_system(); }
 DEVICE void fence_device() { __threadfence(); }
 DEVICE void pause_spinning() {}

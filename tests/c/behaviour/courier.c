@@ -131,7 +131,7 @@ static void full_gpu(void) {
         for (int i = 0; i < ROUNDS; i++) pass_on(out, in);
         if (rank == 0) spin_launch(spin, true, stream);
         pattern_write(out, rank + round);
-        for (int i = 0; i < 2 * ROUNDS; i++) pass_on(out, in);
+        for (int i = 0; i < 40; i++) pass_on(out, in);
         if (rank == 0) CHECK(spin_release(spin, stream));
         CHECK_PATTERN(in, previous + round);
     }

@@ -100,7 +100,23 @@ impl fmt::Display for Terms {
 enum Record {
     Unreachable,
     Host(Operands<usize>),
-    Gpu(Operands<Remote>),
+    Gpu(Operands<Remote>, Standing),
+}
+
+/// How a rank stands on its GPU.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Standing {
+    /// It needs no turn there.
+    Free,
+    Holds,
+    Waits,
+}
+
+/// The rank that had better do every slice, which is one if all take turns on one GPU.
+fn sole_worker(all: &[Operands<Remote>], standings: &[Standing]) -> Option<usize> {
+    let is_one_gpu = all.iter().all(|each| each.input.is_beside(&all[0].input));
+    (is_one_gpu && !standings.contains(&Standing::Free))
+        .then(|| standings.iter().position(|&it| it == Standing::Holds).unwrap_or(0))
 }
 
 impl Run {
@@ -110,14 +126,18 @@ impl Run {
         let own = match self.describe_on_host() {
             _ if self.so_far.is_err() => Record::Unreachable,
             Some(operands) => Record::Host(operands),
-            None => self.describe_on_gpu().await.map_or(Record::Unreachable, Record::Gpu),
+            None => self.describe_on_gpu().await.unwrap_or(Record::Unreachable),
         };
         let (mut on_host, mut on_gpu, mut dissent) = (Vec::new(), Vec::new(), None);
+        let mut standings = SmallVec::<[Standing; 16]>::new();
         self.exchange(&encode(&(terms, own)), |rank, bytes| {
             match postcard::take_from_bytes::<(Terms, Record)>(bytes) {
                 Ok(((theirs, record), [])) if theirs == terms => match record {
                     Record::Host(operands) => on_host.push(operands),
-                    Record::Gpu(operands) => on_gpu.push(operands),
+                    Record::Gpu(operands, standing) => {
+                        on_gpu.push(operands);
+                        standings.push(standing);
+                    }
                     Record::Unreachable => {}
                 },
                 Ok(((theirs, _), [])) => dissent = dissent.or(Some((rank, Some(theirs)))),
@@ -129,7 +149,15 @@ impl Run {
         if let Some((rank, theirs)) = dissent {
             return Err(terms.disagreement(rank, theirs));
         }
-        let (slice, stopwatch) = (slices[self.team.rank()].clone(), self.core.report.stopwatch());
+        let is_shared_out = matches!(terms.to, Recipients::Each(_));
+        let worker =
+            (on_gpu.len() == size && !is_shared_out).then(|| sole_worker(&on_gpu, &standings));
+        let (worker, stopwatch) = (worker.flatten(), self.core.report.stopwatch());
+        let slice = match worker {
+            None => slices[self.team.rank()].clone(),
+            Some(rank) if rank == self.team.rank() => 0..terms.len,
+            Some(_) => 0..0,
+        };
         let len = slice.len();
         let count = |route| move |()| self.core.report.deliver(route, len, stopwatch);
         let result = match (on_host.len() == size, on_gpu.len() == size) {
@@ -155,7 +183,7 @@ impl Run {
                 format!("rank {rank} could not work out its part of the result; see its error");
             return Err(Error::new(ErrorKind::Other, message));
         }
-        Ok(states.into_iter().map(|state| state == Some(PENDING)).collect())
+        Ok((0..size).map(|rank| states[worker.unwrap_or(rank)] == Some(PENDING)).collect())
     }
 
     fn input(&self) -> &Buffer {
@@ -178,14 +206,20 @@ impl Run {
         is_worth_it.then(|| self.describe(|buffer| Some(buffer.as_host_block()? as usize)))?
     }
 
-    async fn describe_on_gpu(&self) -> Option<Operands<Remote>> {
+    async fn describe_on_gpu(&self) -> Option<Record> {
         self.call.reduction.as_ref()?.for_kernel()?;
         let gpu = self.core.gpu_of(self.input().gpu()?).ok()?;
         self.core.kernels_soon(&gpu).await.then_some(())?;
-        self.describe(|buffer| {
+        let standing = match gpu.other_holder() {
+            _ if !gpu.is_time_sliced() => Standing::Free,
+            Some(_) => Standing::Waits,
+            None => Standing::Holds,
+        };
+        let operands = self.describe(|buffer| {
             buffer.address()?;
             self.core.export(&*self.core.gpu_of(buffer.gpu()?).ok()?, buffer)
-        })
+        });
+        Some(Record::Gpu(operands?, standing))
     }
 
     async fn reduce_by_kernel(

@@ -5,17 +5,18 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
 use weft_gpu::Kind;
 use weft_schedule::{Schedule, Shape, Slot, Span, Step};
 
 use super::call::Slots;
 use super::run::Run;
 use super::steps::Receipts;
+use crate::core::Core;
 use crate::error::Result;
 use crate::message::{EAGER_LIMIT, MAPPED_FROM};
 use crate::scratch::Scratch;
-use crate::task::each;
-use crate::{Buffer, Mode};
+use crate::{Buffer, Mode, Request};
 
 /// Beyond this many bytes on one side, the messages overlap their crossings well enough.
 const LIMIT: usize = 256 << 10;
@@ -108,7 +109,8 @@ impl Run {
 
         let read_outputs = outputs.iter().zip(&self.call.outputs).filter(|_| reads_outputs);
         let fetches = inputs.iter().zip(&self.call.inputs).chain(read_outputs);
-        self.so_far = each(usize::MAX, fetches.map(|(real, shadow)| core.copy(real, shadow))).await;
+        self.so_far =
+            core.copy_all(fetches.map(|(real, shadow)| (real.clone(), shadow.clone()))).await;
         self.receipts = Some(Receipts::default());
         self.follow(schedule).await?;
 
@@ -116,7 +118,16 @@ impl Run {
         let parts = results.into_iter().map(|(index, range)| {
             (self.call.outputs[index].window(range.clone()), outputs[index].window(range))
         });
-        each(usize::MAX, parts.map(|(shadow, real)| async move { core.copy(&shadow, &real).await }))
-            .await
+        core.copy_all(parts).await
+    }
+}
+
+impl Core {
+    /// Lets all the copies end, and gives the first failure.
+    async fn copy_all(&'static self, copies: impl Iterator<Item = (Buffer, Buffer)>) -> Result<()> {
+        let copies: SmallVec<[Request; 2]> =
+            copies.map(|(from, to)| self.start_copy(from, to)).collect();
+        self.tasks.until(|| copies.iter().all(Request::is_complete)).await;
+        copies.iter().filter_map(Request::outcome).try_for_each(|it| it.into_result().map(drop))
     }
 }

@@ -29,10 +29,15 @@ use crate::errands::Errands;
 use crate::error::{Error, Result};
 use crate::insight::{self, Sought};
 use crate::node::Launcher;
+use crate::request::Whereabouts;
 use crate::{
     Buffer, Call, Collective, Envelope, Message, Mode, Pattern, Peer, Reduction, Request, Status,
     Team, Turn,
 };
+
+/// A GPU message this long takes more than waking the service thread, so that thread watches for it at
+/// once, and not only after the application has been away for a millisecond or so.
+const PROMPT_FROM: usize = 32 << 20;
 
 /// This process's part in the job. Every method may be called from any thread, even a CUDA callback's.
 pub struct Engine {
@@ -299,12 +304,22 @@ impl Engine {
         if weft_gpu::in_callback() {
             return self.submit_from_callback(Box::new(move |core| receive(core, buffer)));
         }
-        self.visit(move |core| {
+        let is_long = buffer.len() >= PROMPT_FROM && !buffer.is_host() && !IN_BATCH.get();
+        let (request, is_unmatched) = self.visit(move |core| {
             if !buffer.is_host() {
                 core.note_earlier_work(&buffer);
             }
-            receive(core, buffer)
-        })
+            if is_long {
+                core.progress(true);
+            }
+            let request = receive(core, buffer);
+            let is_unmatched = is_long && matches!(request.whereabouts(), Whereabouts::Posted(_));
+            (request, is_unmatched)
+        });
+        if is_unmatched {
+            self.service.demand();
+        }
+        request
     }
 
     /// The first message that has arrived and fits `pattern`. Looking makes no progress.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use weft_gpu::{Context, ContextId, CopyQueue, Direction, Kernels, Kind, Uuid};
+use weft_gpu::{Allocation, Context, ContextId, CopyQueue, Direction, Kernels, Kind, Uuid};
 use weft_shm::{Board, GpuSeat};
 
 use super::favours::Favours;
@@ -47,6 +47,8 @@ pub(crate) struct Gpu {
     lingering: Cell<Option<Instant>>,
     /// Another rank waits for one of them, so they wait for no more.
     is_hurried: Cell<bool>,
+    /// The ids of some of its allocations, each in the place that its low bits give.
+    met: [Cell<u64>; 32],
     reachable: Vec<Uuid>,
     /// Whether managed memory moves page by page on demand, as it does from Pascal on.
     pages_on_demand: bool,
@@ -89,6 +91,7 @@ impl Gpu {
             pins: RefCell::default(),
             lingering: Cell::new(None),
             is_hurried: Cell::new(false),
+            met: Default::default(),
             reachable: context.reachable_devices(),
             pages_on_demand,
             rank,
@@ -107,6 +110,17 @@ impl Gpu {
 
     pub(super) fn leave_seat(&self) {
         self.seat.inspect(|seat| seat.leave());
+    }
+
+    /// Remembers an allocation that was found while this context was alive.
+    pub(super) fn meet(&self, allocation: &Allocation) {
+        self.met[allocation.id as usize % self.met.len()].set(allocation.id);
+    }
+
+    /// If the driver still knows such an allocation, the context that owns it needs no test of its own.
+    #[inline]
+    pub(super) fn has_met(&self, &Allocation { id, context, .. }: &Allocation) -> bool {
+        context.is_some() && id != 0 && self.met[id as usize % self.met.len()].get() == id
     }
 
     pub(crate) fn uuid(&self) -> Uuid {

@@ -56,6 +56,11 @@ impl Remote {
         }
     }
 
+    /// Whether the two are on one GPU.
+    pub(crate) fn is_beside(&self, other: &Remote) -> bool {
+        self.device == other.device
+    }
+
     pub(super) fn ipc_handle(&self) -> Option<IpcHandle> {
         self.ipc.map(IpcHandle)
     }

@@ -159,14 +159,20 @@ impl Gpus {
 impl Core {
     /// The state for the context that `memory` belongs to, which is made on first use.
     pub(crate) fn gpu_of(&self, memory: &GpuMemory) -> Result<Rc<Gpu>> {
-        let (context, device) = (memory.allocation.context, memory.allocation.device);
-        match self
-            .gpus
-            .find(|gpu| context.map_or(gpu.context.device() == device, |id| gpu.context.id() == id))
+        let allocation = &memory.allocation;
+        let is_its = |gpu: &Gpu| match allocation.context {
+            Some(id) => gpu.context.id() == id,
+            None => gpu.context.device() == allocation.device,
+        };
+        if let Some(gpu) =
+            self.gpus.all.borrow().iter().find(|it| is_its(it) && it.has_met(allocation))
         {
-            Some(gpu) => Ok(gpu),
-            None => self.adopt(ContextId::of(&memory.allocation)?),
+            return Ok(Rc::clone(gpu));
         }
+        let gpu =
+            self.gpus.find(is_its).map_or_else(|| self.adopt(ContextId::of(allocation)?), Ok)?;
+        gpu.meet(allocation);
+        Ok(gpu)
     }
 
     #[cold]

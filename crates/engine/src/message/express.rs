@@ -1,7 +1,7 @@
-//! The usual GPU message, which is one job for the GPU and needs nothing else waited for.
+//! The usual GPU message or copy, which is one job for the GPU and needs nothing else waited for.
 //!
-//! It is begun on the spot, and ended by one task that serves them all. That spares it two thirds of the
-//! CPU's time. It sends and accepts the same frames as the general way, which it falls back on.
+//! It is begun on the spot, and ended by one task that serves them all. That spares it a deep chain of
+//! futures, which would be polled in every round. It sends and accepts the same frames as the general way, which it falls back on.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -19,6 +19,9 @@ use crate::report::{Counter, Stopwatch};
 use crate::request::Completer;
 use crate::{Buffer, Outcome};
 
+/// A longer copy between host and GPU goes in parts.
+const LONGEST_CROSSING: usize = 256 << 10;
+
 #[derive(Default)]
 pub(crate) struct Express {
     /// In the order of their starts.
@@ -26,19 +29,25 @@ pub(crate) struct Express {
     is_served: Cell<bool>,
 }
 
-/// What follows a job, with the memory that it uses.
+/// What follows a job.
 enum Sequel {
     /// A short message has been copied to the lease, and goes from there.
     Send(Outgoing, Completer, Lease<'static>),
-    Receive(Posted, Message, Stopwatch, #[expect(dead_code, reason = "it is only kept")] Origin),
+    Receive(Posted, Message, Stopwatch, Between),
+    Copy([Buffer; 2], Completer, Between),
 }
 
-/// Where a job reads a message.
-#[expect(dead_code, reason = "it is only kept")]
-enum Origin {
-    InTheJob,
+/// What a job uses beside the application's buffer.
+enum Between {
+    Nothing,
     Pinned(Lease<'static>),
-    Mapped(Buffer),
+    Mapped { _source: Buffer },
+}
+
+/// The first `len` bytes of a lease, which it outlives.
+fn block_of(lease: &Lease, len: usize) -> Buffer {
+    // SAFETY: every caller has leased so much, and is done with the buffer before the lease goes.
+    unsafe { Buffer::host(lease.address() as _, len) }
 }
 
 impl Core {
@@ -54,15 +63,10 @@ impl Core {
         send: Outgoing,
         completer: Completer,
     ) -> Option<(Outgoing, Completer)> {
-        let begin = |device: &Buffer| {
-            let (gpu, lease) = (self.gpu_if_ready(device)?, self.bounce.lease(device.len())?);
-            let (host, direction) = (lease.address(), Direction::ToHost);
-            // SAFETY: the sequel keeps the buffer and the lease until the job has ended.
-            let job =
-                unsafe { self.begin_crossing(Crossing { gpu: &gpu, device, host, direction }) };
-            Some((job.ok()??, lease))
+        // SAFETY: the sequel keeps the buffer and the lease until the job has ended.
+        let Some((job, lease)) = (unsafe { self.begin_reading(&send.buffer) }) else {
+            return Some((send, completer));
         };
-        let Some((job, lease)) = begin(&send.buffer) else { return Some((send, completer)) };
         self.follow_up(job, Sequel::Send(send, completer, lease));
         None
     }
@@ -74,41 +78,104 @@ impl Core {
         message: Message,
     ) -> Option<(Posted, Message)> {
         let stopwatch = self.report.stopwatch();
-        let Some((job, origin)) = self.begin_receiving(&posted.buffer, &message) else {
+        let Some((job, between)) = self.begin_receiving(&posted.buffer, &message) else {
             return Some((posted, message));
         };
-        self.follow_up(job, Sequel::Receive(posted, message, stopwatch, origin));
+        self.follow_up(job, Sequel::Receive(posted, message, stopwatch, between));
         None
     }
 
-    fn begin_receiving(&'static self, buffer: &Buffer, message: &Message) -> Option<(Job, Origin)> {
+    fn begin_receiving(
+        &'static self,
+        buffer: &Buffer,
+        message: &Message,
+    ) -> Option<(Job, Between)> {
         let len = message.status().len;
         ((1..=buffer.len()).contains(&len) && message.signature.is_none()).then_some(())?;
         let (gpu, part) =
-            (&*self.gpu_if_ready(buffer)?, (len < buffer.len()).then(|| buffer.window(0..len)));
+            (self.gpu_if_ready(buffer)?, (len < buffer.len()).then(|| buffer.window(0..len)));
         let device = part.as_ref().unwrap_or(buffer);
-        // SAFETY: the payload is only read here. The sequel keeps the buffer and the origin until the job
-        // has ended, and the sender keeps its own until it is told.
+        // SAFETY: the payload is only read here. The sequel keeps the buffer and what lies between until
+        // the job has ended, and the sender keeps its own until it is told.
         unsafe {
             match &message.body {
                 Body::Eager(payload) => {
-                    let payload = Buffer::host(payload.as_ptr(), len);
-                    if let Some(job) = self.begin_put(gpu, &payload, device) {
-                        return Some((job, Origin::InTheJob));
-                    }
-                    let (lease, direction) = (self.bounce.lease(len)?, Direction::ToGpu);
-                    let host = lease.address();
-                    payload.copy_to(&Buffer::host(host as _, len));
-                    let job = self.begin_crossing(Crossing { gpu, device, host, direction });
-                    Some((job.ok()??, Origin::Pinned(lease)))
+                    self.begin_writing(&gpu, &Buffer::host(payload.as_ptr(), len), device)
                 }
                 Body::Offered(offer) => {
-                    let source = self.source_to_pull(message.peer, offer, device, gpu)?;
-                    Some((gpu.begin_own_copy(&source, device)?, Origin::Mapped(source)))
+                    let source = self.source_to_pull(message.peer, offer, device, &gpu)?;
+                    Some((
+                        gpu.begin_own_copy(&source, device)?,
+                        Between::Mapped { _source: source },
+                    ))
                 }
                 Body::Deposited(_) => None,
             }
         }
+    }
+
+    /// Begins a copy between buffers of one length, or else gives it back.
+    pub(crate) fn copy_express(
+        &'static self,
+        ends: [Buffer; 2],
+        completer: Completer,
+    ) -> Option<([Buffer; 2], Completer)> {
+        let [from, to] = &ends;
+        // SAFETY: the sequel keeps both buffers and what lies between until the job has ended.
+        let begin = || unsafe {
+            match (from.is_host(), to.is_host()) {
+                _ if to.is_empty() => None,
+                (false, false) => {
+                    let (gpu, other) = (self.gpu_if_ready(from)?, self.gpu_if_ready(to)?);
+                    Some((
+                        Rc::ptr_eq(&gpu, &other).then(|| gpu.begin_own_copy(from, to))??,
+                        Between::Nothing,
+                    ))
+                }
+                _ if to.len() > LONGEST_CROSSING => None,
+                (true, _) => self.begin_writing(&*self.gpu_if_ready(to)?, from, to),
+                (_, true) => {
+                    self.begin_reading(from).map(|(job, lease)| (job, Between::Pinned(lease)))
+                }
+            }
+        };
+        let Some((job, between)) = begin() else { return Some((ends, completer)) };
+        self.follow_up(job, Sequel::Copy(ends, completer, between));
+        None
+    }
+
+    /// Begins to copy a buffer on a GPU to pinned memory.
+    ///
+    /// # Safety
+    /// The buffer and the lease are left alone until the job has a fate.
+    unsafe fn begin_reading(&'static self, device: &Buffer) -> Option<(Job, Lease<'static>)> {
+        let (gpu, lease) = (&*self.gpu_if_ready(device)?, self.bounce.lease(device.len())?);
+        let (host, direction) = (lease.address(), Direction::ToHost);
+        // SAFETY: the caller's promise.
+        let job = unsafe { self.begin_crossing(Crossing { gpu, device, host, direction }) };
+        Some((job.ok()??, lease))
+    }
+
+    /// Begins to fill a buffer on `gpu` from one on the host, which is free at once.
+    ///
+    /// # Safety
+    /// The former and what lies between are left alone until the job has a fate.
+    unsafe fn begin_writing(
+        &'static self,
+        gpu: &Gpu,
+        from: &Buffer,
+        device: &Buffer,
+    ) -> Option<(Job, Between)> {
+        // SAFETY: the caller's promise.
+        if let Some(job) = unsafe { self.begin_put(gpu, from, device) } {
+            return Some((job, Between::Nothing));
+        }
+        let lease = self.bounce.lease(from.len())?;
+        from.copy_to(&block_of(&lease, from.len()));
+        let (host, direction) = (lease.address(), Direction::ToGpu);
+        // SAFETY: the caller's promise.
+        let job = unsafe { self.begin_crossing(Crossing { gpu, device, host, direction }) };
+        Some((job.ok()??, Between::Pinned(lease)))
     }
 
     fn follow_up(&'static self, job: Job, sequel: Sequel) {
@@ -136,7 +203,8 @@ impl Core {
             Sequel::Send(send, completer, _) => {
                 self.tasks.spawn_for(completer, self.send_eagerly(send))
             }
-            Sequel::Receive(Posted { completer, .. }, message, stopwatch, _) if was_done => {
+            Sequel::Receive(Posted { completer, .. }, message, stopwatch, between) if was_done => {
+                drop(between);
                 let len = message.status().len;
                 let route = if let Body::Offered(offer) = &message.body {
                     self.post(message.peer, offer.mailbox, &Note::Finish(None));
@@ -148,15 +216,22 @@ impl Core {
                 completer.complete(outcome(message.envelope, len, len, Ok(())));
             }
             Sequel::Receive(posted, message, ..) => self.receive_as_task(posted, message),
+            Sequel::Copy([_, to], completer, between) if was_done => {
+                if let (Between::Pinned(lease), true) = (between, to.is_host()) {
+                    block_of(&lease, to.len()).copy_to(&to);
+                }
+                completer.complete(Outcome::default());
+            }
+            Sequel::Copy(ends, completer, _) => self.copy_as_task(ends, completer),
         }
     }
 
     /// A message that must wait for its peer leaves the pinned memory to others.
     fn send_from(&'static self, lease: &Lease, send: Outgoing, completer: Completer) {
         let (link, len) = (self.node.link(send.to), send.buffer.len());
-        // SAFETY: the job has filled so much of the lease, which outlives this call.
-        let copy = unsafe { Buffer::host(lease.address() as _, len) };
-        let fill = |out: &mut [u8]| copy.pack_for_peer(out, link.streams_body(len));
+        let copy = block_of(lease, len);
+        let streams = link.streams_body(len);
+        let fill = |out: &mut [u8]| copy.pack_for_peer(out, streams);
         if link.has_credit()
             && send.place.try_push(&self.tasks, EAGER, send.envelope.head(), len, fill)
         {

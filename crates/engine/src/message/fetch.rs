@@ -140,9 +140,11 @@ impl Core {
 
     fn with_gpu_facts(&self, facts: Facts, offer: &Offer, target: &Buffer, gpu: &Gpu) -> Facts {
         let Source::Gpu { device, has_kernels, ref exported } = offer.source else { return facts };
+        let needs_kernel =
+            target.gpu().is_some_and(|it| gpu.driver_launches_to_copy(it.allocation.kind));
         Facts {
             reachable: gpu.reaches(device),
-            time_sliced: gpu.uuid() == device && gpu.is_time_sliced(),
+            time_sliced: gpu.uuid() == device && gpu.is_time_sliced() && !needs_kernel,
             source: Memory::Gpu { exported: exported.is_some(), has_kernels },
             target: Memory::Gpu {
                 exported: gpu.may_export(target, self.settings),

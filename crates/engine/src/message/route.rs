@@ -46,7 +46,7 @@ pub(super) struct Facts {
     pub two_copies_pay: bool,
     /// The two ends are on one GPU, or on GPUs with peer access.
     pub reachable: bool,
-    /// They are on one GPU, where each change of process costs a context switch.
+    /// They are on one GPU, where each change of process costs a context switch that copy engines would avoid.
     pub time_sliced: bool,
 }
 

@@ -11,6 +11,7 @@ pub use self::fold::Reduction;
 pub(crate) use self::fold::fold_host_blocks;
 use crate::core::Core;
 use crate::error::Result;
+use crate::request::Completer;
 use crate::{Buffer, Request};
 
 /// A longer copy on the host waits its turn as a task, so that messages posted with it go first.
@@ -24,8 +25,15 @@ impl Core {
             from.copy_to(&to);
             return Request::finished();
         }
-        let mut ends = [from, to];
-        self.start(async move {
+        let (request, completer) = Request::pending();
+        if let Some((ends, completer)) = self.copy_express([from, to], completer) {
+            self.copy_as_task(ends, completer);
+        }
+        request
+    }
+
+    pub(crate) fn copy_as_task(&'static self, mut ends: [Buffer; 2], completer: Completer) {
+        self.tasks.spawn_for(completer, async move {
             self.make_ready(&mut ends).await?;
             self.copy(&ends[0], &ends[1]).await
         })

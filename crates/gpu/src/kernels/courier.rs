@@ -23,7 +23,7 @@ const PATIENCE: u64 = 32;
 /// Or after this many jobs, so that a call which waits for every kernel gets its turn.
 const JOBS_PER_VISIT: u32 = 256;
 
-/// The words of the mailbox that it polls. They are all written for each job.
+/// The words of the mailbox that it polls.
 const POLLED_PIECES: usize = 64;
 
 // The low half of the status. The high half is the number of the first job that has not been done.
@@ -111,6 +111,11 @@ impl Courier {
         self.open.is_some()
     }
 
+    /// The next job that it misses is reason enough to launch it.
+    pub(super) fn insist(&mut self) {
+        self.patronage.insist();
+    }
+
     /// A job that would have suited it has been done in another way. That may be reason to launch it.
     pub(super) fn note_lost_job(&mut self, context: &Context) {
         let (state, next) = status(context);
@@ -131,6 +136,9 @@ impl Courier {
         let ([mailbox, status], first_job) = (self.addresses, self.posted.wrapping_add(1));
         let last_job = self.posted.wrapping_add(JOBS_PER_VISIT);
         let mut visit = Visit { mailbox, status, first_job, last_job, patience: PATIENCE };
+        // No old word may pass for a new one when the numbers wrap round.
+        let old = u64::from(self.posted) << 32;
+        context.page.mailbox[..POLLED_PIECES].iter().for_each(|word| word.store(old, Relaxed));
         context.page.courier[0].store(SUMMONED.into(), Release);
         let (entered, visit) = (context.enter(), (&raw mut visit).cast());
         // SAFETY: the argument is this kernel's, and names the context's page, which is never freed.
@@ -166,7 +174,7 @@ impl Courier {
             word.store(piece.into(), Relaxed);
         }
         fence(Release);
-        let pieces = header.iter().chain(polled).chain(std::iter::repeat(&0));
+        let pieces = header.iter().chain(polled);
         for (word, &piece) in mailbox[..POLLED_PIECES].iter().zip(pieces) {
             word.store(u64::from(number) << 32 | u64::from(piece), Relaxed);
         }

@@ -36,7 +36,8 @@ pub(crate) struct Side {
     pub start: u64,
     pub leaf: u64,
     pub table: u64,
-    pub runs: u64,
+    pub runs: u32,
+    pub guide_shift: u32,
     pub counts: [u64; 2],
     pub strides: [i64; 3],
 }

@@ -7,13 +7,22 @@ use super::Side;
 use crate::stream::CopyStream;
 use crate::{Context, Direction, Operand};
 
-/// Room for two million runs.
+/// Room for nearly two million runs.
 const CAPACITY: usize = 32 << 20;
+/// A table's guide has an entry for at least so many runs on average, and a kernel searches only those.
+const RUNS_PER_GUIDE: usize = 4;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Table {
     address: u64,
-    runs: u64,
+    runs: u32,
+    guide_shift: u32,
+}
+
+/// For each multiple of `1 << shift` below `len`, the run that holds that byte. Then the last run.
+fn guide(runs: &[[u64; 2]], len: usize, shift: u32) -> impl Iterator<Item = u32> {
+    let run_of = |byte: u64| runs.partition_point(|&[start, _]| start <= byte) as u32 - 1;
+    (0..len as u64).step_by(1 << shift).chain([u64::MAX]).map(run_of)
 }
 
 /// A cache by layout id, filled from the front and emptied all at once.
@@ -34,19 +43,19 @@ impl Tables {
         operand: Operand,
     ) -> Option<Side> {
         let strided = operand.layout.strided();
-        let (leaf, table, runs) = match &strided.leaf {
-            Leaf::Block(len) => (*len, 0, 0),
+        let (leaf, table) = match &strided.leaf {
+            Leaf::Block(len) => (*len, Table::default()),
             Leaf::Irregular { id, layout } => {
-                let table = self.get(context, copies, *id, layout)?;
-                (layout.size(), table.address, table.runs)
+                (layout.size(), self.get(context, copies, *id, layout)?)
             }
         };
         Some(Side {
             base: operand.base.wrapping_add_signed(strided.offset) as u64,
             start: operand.start as u64,
             leaf: leaf as u64,
-            table,
-            runs,
+            table: table.address,
+            runs: table.runs,
+            guide_shift: table.guide_shift,
             counts: std::array::from_fn(|i| {
                 strided.dims.get(i).map_or(u64::MAX, |dim| dim.count as u64)
             }),
@@ -66,7 +75,8 @@ impl Tables {
         if let Some(&table) = self.known.get(&id) {
             return Some(table);
         }
-        let most = layout.run_count().saturating_mul(size_of::<[u64; 2]>());
+        let per_run = size_of::<[u64; 2]>() + size_of::<u32>() / RUNS_PER_GUIDE;
+        let most = layout.run_count().saturating_add(2).saturating_mul(per_run);
         if most > CAPACITY - self.used {
             self.overflowed |= most <= CAPACITY;
             return None;
@@ -83,6 +93,12 @@ impl Tables {
                 [(packed - run.len) as u64, run.offset as u64]
             })
             .collect();
+        let (runs, len) = (entries.len(), layout.size());
+        let guide_shift = len.div_ceil(runs.div_ceil(RUNS_PER_GUIDE)).next_power_of_two().ilog2();
+        let mut guide: Vec<u32> = guide(&entries, len, guide_shift).collect();
+        guide.resize(guide.len().next_multiple_of(4), 0);
+        let (packs, _) = guide.as_chunks::<4>();
+        entries.extend(packs.iter().map(|&pack| bytemuck::cast::<_, [u64; 2]>(pack)));
         // SAFETY: no table lies at or beyond `used`, and this one fits.
         unsafe {
             copies.copy_now(
@@ -94,7 +110,7 @@ impl Tables {
         }
         .ok()?;
         self.used += size_of_val(entries.as_slice());
-        let table = Table { address: address as u64, runs: entries.len() as u64 };
+        let table = Table { address: address as u64, runs: runs as u32, guide_shift };
         self.known.insert(id, table);
         Some(table)
     }
