@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use crate::arena::Arena;
 use crate::collective::Plans;
 use crate::errands::Errands;
-use crate::gpu::Gpus;
+use crate::gpu::{Caller, Gpus};
 use crate::insight::Agreements;
 use crate::message::wire::Note;
 use crate::message::{DEPOSIT_ROOM, Deposits, Express, Receiving};
@@ -104,7 +104,11 @@ impl Core {
                 self.tasks.note_movement();
             }
             self.tasks.run_all();
-            self.gpus.flush(self.attending.get() && self.receiving.expects_work());
+            self.gpus.flush(match (self.attending.get(), self.receiving.expects_work()) {
+                (false, _) => Caller::GoesOn,
+                (true, false) => Caller::Waits,
+                (true, true) => Caller::ExpectsMore,
+            });
         }
     }
 

@@ -1,9 +1,12 @@
 //! How an operation's result reaches whoever waits for it, without a lock.
 
 use std::cell::{RefCell, UnsafeCell};
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+
+use parking_lot::Mutex;
 
 use crate::error::{Error, Result};
 use crate::insight::{self, Sought};
@@ -82,6 +85,9 @@ thread_local! {
 }
 const MAX_SPARE: usize = 4096;
 
+/// The cells of requests that were dropped before their ends, and how many there are to be at the next sweep.
+static ORPHANS: Mutex<(Vec<Arc<Cell>>, usize)> = Mutex::new((Vec::new(), 0));
+
 /// An operation that is under way or complete. Dropping it lets the operation run on.
 ///
 /// It is one word, so that it travels in a register.
@@ -90,8 +96,12 @@ pub struct Request {
     cell: Option<Arc<Cell>>,
 }
 
-/// The engine's end of a [`Request`].
-pub(crate) struct Completer(Arc<Cell>);
+/// The engine's end of a [`Request`]. It holds no count of the cell, since an atomic change would wait for the
+/// cache line of another thread's request. The requests or [`ORPHANS`] keep the cell until it is complete.
+pub(crate) struct Completer(NonNull<Cell>);
+
+// SAFETY: the cell is `Sync`, and stays whichever thread has this.
+unsafe impl Send for Completer {}
 
 impl Request {
     /// An operation that has succeeded already, and received nothing.
@@ -103,14 +113,15 @@ impl Request {
     #[inline(always)]
     pub(crate) fn pending() -> (Request, Completer) {
         let cell = Cell::fresh();
-        (Request { cell: Some(Arc::clone(&cell)) }, Completer(cell))
+        let completer = Completer(NonNull::from(&*cell));
+        (Request { cell: Some(cell) }, completer)
     }
 
     #[inline(always)]
     pub(crate) fn ended(outcome: Outcome) -> Request {
         let cell = Cell::fresh();
         // SAFETY: nobody else has the cell.
-        unsafe { cell.complete(outcome) };
+        unsafe { Cell::complete(NonNull::from(&*cell), outcome) };
         Request { cell: Some(cell) }
     }
 
@@ -195,23 +206,35 @@ impl Cell {
     }
 
     /// # Safety
-    /// Nothing else completes it, before or after.
+    /// The cell is there, and nothing else completes it, before or after. It may go once it is complete.
     #[inline(always)]
-    unsafe fn complete(&self, Outcome { status, error }: Outcome) {
+    unsafe fn complete(cell: NonNull<Cell>, Outcome { status, error }: Outcome) {
         let Status { source, tag, len, cancelled } = status;
-        // SAFETY: nobody reads before the store below. A fresh cell has no error to drop.
+        let outcome = Outcome { status: Status { source, tag, len, cancelled }, error };
+        // SAFETY: nobody reads before the second store, which is the last use of the cell here. A fresh cell
+        // has no error to drop.
         unsafe {
-            self.outcome
-                .get()
-                .write(Outcome { status: Status { source, tag, len, cancelled }, error })
-        };
-        self.complete.store(true, Release);
+            (*cell.as_ptr()).outcome.get().write(outcome);
+            (*cell.as_ptr()).complete.store(true, Release);
+        }
+    }
+
+    #[cold]
+    fn orphan(self: Arc<Cell>) {
+        let (orphans, next_sweep) = &mut *ORPHANS.lock();
+        if orphans.len() >= *next_sweep {
+            orphans.retain(|cell| !cell.complete.load(Acquire));
+            *next_sweep = 2 * orphans.len() + 16;
+        }
+        orphans.push(self);
     }
 
     /// Keeps the cell for another request, unless it has another owner.
     #[inline(never)]
     fn retire(self: Arc<Cell>) {
-        if Arc::strong_count(&self) > 1 {
+        if !self.complete.load(Acquire) {
+            return self.orphan();
+        } else if Arc::strong_count(&self) > 1 {
             return;
         }
         let cell = self;
@@ -234,7 +257,26 @@ impl Cell {
 impl Completer {
     #[inline(always)]
     pub(crate) fn complete(self, outcome: Outcome) {
-        // SAFETY: there is one completer, which this consumes.
-        unsafe { self.0.complete(outcome) }
+        // SAFETY: there is one completer, which this consumes, and the cell is kept until it has.
+        unsafe { Cell::complete(self.0, outcome) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dropped_request_keeps_its_cell_until_the_end_and_no_longer() {
+        let (request, completer) = Request::pending();
+        let cell = Arc::downgrade(request.cell.as_ref().unwrap());
+        let sweep =
+            || (0..10_000).map(|_| Request::pending().1).for_each(|it| it.complete(().into()));
+        drop([request.share(), request]);
+        sweep();
+        assert!(cell.upgrade().is_some());
+        completer.complete(().into());
+        sweep();
+        assert!(cell.upgrade().is_none());
     }
 }

@@ -19,6 +19,7 @@ pub struct ContextId(pub(crate) usize);
 
 const MULTIPROCESSOR_COUNT: c_int = 16;
 const KERNEL_EXEC_TIMEOUT: c_int = 17;
+const THREADS_PER_MULTIPROCESSOR: c_int = 39;
 const CONCURRENT_MANAGED_ACCESS: c_int = 89;
 const MPS_ENABLED: c_int = 133;
 const CAPTURE_MODE_RELAXED: c_int = 2;
@@ -241,8 +242,10 @@ impl Context {
         value
     }
 
-    pub(crate) fn multiprocessors(&self) -> u32 {
-        self.attribute(MULTIPROCESSOR_COUNT).max(1) as u32
+    /// How many threads the GPU holds at a time.
+    pub(crate) fn capacity(&self) -> u32 {
+        (self.attribute(MULTIPROCESSOR_COUNT).max(1)
+            * self.attribute(THREADS_PER_MULTIPROCESSOR).max(1024)) as u32
     }
 
     /// Whether the driver ends a kernel that runs for some seconds, as it does on a display's GPU.

@@ -16,7 +16,8 @@ use weft_os::naming_limit;
 use crate::file::memory_file;
 use crate::{Bell, Board, Claims, Consumer, Porter, Producer, Ring};
 
-const CELLS: usize = 256;
+/// Enough for the bursts of several threads, whose messages would otherwise wait as tasks.
+const CELLS: usize = 1024;
 const BODIES: usize = 128 << 10;
 
 /// The longest body of a frame.

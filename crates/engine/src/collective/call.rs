@@ -89,7 +89,7 @@ pub struct Call {
     pub(crate) outputs: Slots,
     pub(crate) reduction: Option<Reduction>,
     /// The bytes that a rank gives to itself and the room that it has for them, where they differ.
-    own_excess: Option<(usize, usize)>,
+    pub(super) own_excess: Option<(usize, usize)>,
 }
 
 impl Blocks {
@@ -218,6 +218,31 @@ impl Call {
         self.inputs.iter().all(is_brief)
             && self.outputs.iter().all(is_brief)
             && !matches!(self.reduction, Some(Reduction::User { .. }))
+    }
+
+    /// The same in any memory, with one buffer at most on each side.
+    pub(crate) fn fits_shadows(&self) -> bool {
+        let fits = |slots: &Slots| slots.len() <= 1 && slots.iter().all(|it| it.len() <= SHORT);
+        fits(&self.inputs)
+            && fits(&self.outputs)
+            && !matches!(self.reduction, Some(Reduction::User { .. }))
+    }
+
+    /// The same call on other inputs and outputs.
+    pub(crate) fn in_shadows(
+        &self,
+        input: impl FnMut(&Buffer) -> Buffer,
+        output: impl FnMut(&Buffer) -> Buffer,
+    ) -> Call {
+        let (inputs, outputs) =
+            (self.inputs.iter().map(input).collect(), self.outputs.iter().map(output).collect());
+        Call {
+            shape: self.shape.clone(),
+            inputs,
+            outputs,
+            reduction: self.reduction.clone(),
+            ..*self
+        }
     }
 
     /// Fails if this rank's block for itself was cut short.

@@ -11,6 +11,7 @@ mod team;
 
 pub use self::call::{Blocks, Call, Collective};
 pub(crate) use self::plans::Plans;
-pub(crate) use self::steps::{Running, Steps, judge};
+pub(crate) use self::shadow::Copies;
+pub(crate) use self::steps::{Receipts, Running, Steps, judge};
 pub use self::team::{Team, Turn};
 pub(crate) use self::team::{is_internal, whereabouts_of_step};

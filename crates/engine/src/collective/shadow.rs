@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use weft_gpu::Kind;
 use weft_schedule::{Schedule, Shape, Slot, Span, Step};
 
-use super::call::Slots;
+use super::call::{Call, Slots};
 use super::run::Run;
 use super::steps::Receipts;
 use crate::core::Core;
@@ -23,7 +23,7 @@ const LIMIT: usize = 256 << 10;
 
 /// The bytes of each output that the steps have written, in as few ranges as there can be. A message
 /// may leave some of its room as it was.
-fn written(schedule: &Schedule, receipts: Receipts) -> Vec<(usize, Range<usize>)> {
+fn written(schedule: &Schedule, receipts: Receipts) -> SmallVec<[(usize, Range<usize>); 8]> {
     let local = schedule.steps.iter().filter_map(|step| match step {
         Step::Copy { to: span, .. } | Step::Fold { into: span, .. } => Some(*span),
         Step::Send { .. } | Step::Receive { .. } | Step::Fence => None,
@@ -36,7 +36,7 @@ fn written(schedule: &Schedule, receipts: Receipts) -> Vec<(usize, Range<usize>)
         Slot::Output(index) if len > 0 => Some((index as usize, offset..offset + len)),
         _ => None,
     };
-    let mut ranges: Vec<_> = local.chain(received).filter_map(of_output).collect();
+    let mut ranges: SmallVec<[_; 8]> = local.chain(received).filter_map(of_output).collect();
     ranges.sort_unstable_by_key(|(index, range)| (*index, range.start));
     ranges.dedup_by(|(index, range), (earlier_index, earlier)| {
         let joins = index == earlier_index && range.start <= earlier.end;
@@ -103,31 +103,56 @@ impl Run {
         else {
             return self.follow(schedule).await;
         };
-        let reads_outputs = self.call.reads_outputs(self.team.rank());
-        let inputs = std::mem::replace(&mut self.call.inputs, inputs);
-        let outputs = std::mem::replace(&mut self.call.outputs, outputs);
-
-        let read_outputs = outputs.iter().zip(&self.call.outputs).filter(|_| reads_outputs);
-        let fetches = inputs.iter().zip(&self.call.inputs).chain(read_outputs);
-        self.so_far =
-            core.copy_all(fetches.map(|(real, shadow)| (real.clone(), shadow.clone()))).await;
+        let shadow = Call { inputs, outputs, ..self.call.clone() };
+        let real = std::mem::replace(&mut self.call, shadow);
+        let finish = async |copies: Copies| {
+            core.tasks.until(|| copies.are_complete()).await;
+            copies.result()
+        };
+        self.so_far = finish(core.fill_shadows(&real, &self.call, self.team.rank())).await;
         self.receipts = Some(Receipts::default());
         self.follow(schedule).await?;
+        let receipts = self.receipts.take().unwrap_or_default();
+        finish(core.deliver_shadows(&self.call, &real, schedule, receipts)).await
+    }
+}
 
-        let results = written(schedule, self.receipts.take().unwrap_or_default());
-        let parts = results.into_iter().map(|(index, range)| {
-            (self.call.outputs[index].window(range.clone()), outputs[index].window(range))
-        });
-        core.copy_all(parts).await
+/// Copies that are under way between a call's buffers and their shadows.
+pub(crate) struct Copies(SmallVec<[Request; 2]>);
+
+impl Copies {
+    pub(crate) fn are_complete(&self) -> bool {
+        self.0.iter().all(Request::is_complete)
+    }
+
+    /// The first failure, once they are.
+    pub(crate) fn result(&self) -> Result<()> {
+        self.0.iter().filter_map(Request::outcome).try_for_each(|it| it.into_result().map(drop))
     }
 }
 
 impl Core {
-    /// Lets all the copies end, and gives the first failure.
-    async fn copy_all(&'static self, copies: impl Iterator<Item = (Buffer, Buffer)>) -> Result<()> {
-        let copies: SmallVec<[Request; 2]> =
-            copies.map(|(from, to)| self.start_copy(from, to)).collect();
-        self.tasks.until(|| copies.iter().all(Request::is_complete)).await;
-        copies.iter().filter_map(Request::outcome).try_for_each(|it| it.into_result().map(drop))
+    /// Starts to copy what the call reads.
+    pub(crate) fn fill_shadows(&'static self, real: &Call, shadow: &Call, rank: usize) -> Copies {
+        let outputs = real.outputs.iter().zip(&shadow.outputs).filter(|_| real.reads_outputs(rank));
+        let pairs = real.inputs.iter().zip(&shadow.inputs).chain(outputs);
+        Copies(pairs.map(|(real, shadow)| self.start_copy(real.clone(), shadow.clone())).collect())
+    }
+
+    /// Starts to copy what its steps have written.
+    pub(crate) fn deliver_shadows(
+        &'static self,
+        shadow: &Call,
+        real: &Call,
+        schedule: &Schedule,
+        receipts: Receipts,
+    ) -> Copies {
+        let deliver = |(index, range): (usize, Range<usize>)| {
+            self.start_copy(
+                shadow.outputs[index].window(range.clone()),
+                real.outputs[index].window(range),
+            )
+        };
+        Copies(written(schedule, receipts).into_iter().map(deliver).collect())
     }
 }

@@ -25,7 +25,7 @@ pub(crate) struct Steps<'a> {
 }
 
 /// Receives that have begun, each with its room.
-pub(crate) type Receipts = RefCell<Vec<(Span, Request)>>;
+pub(crate) type Receipts = RefCell<SmallVec<[(Span, Request); 4]>>;
 
 /// The steps under way, each with the fewest bytes that it may bring.
 pub(crate) type Running = SmallVec<[(Request, usize); 4]>;

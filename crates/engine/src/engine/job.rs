@@ -38,6 +38,7 @@ impl Engine {
             is_checking: settings.check != Checking::Off,
             visits: Default::default(),
             sleepers: Default::default(),
+            turns: Default::default(),
             wariness: Default::default(),
             uses_gpu: Default::default(),
             needs_gate: Default::default(),

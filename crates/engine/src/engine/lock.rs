@@ -42,7 +42,7 @@ struct Holding {
 unsafe impl Sync for Holding {}
 
 #[inline(always)]
-fn this_thread() -> usize {
+pub(super) fn this_thread() -> usize {
     // SAFETY: the call has no preconditions.
     unsafe { libc::pthread_self() as usize }
 }

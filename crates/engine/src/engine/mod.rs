@@ -8,6 +8,7 @@ mod plain;
 mod relay;
 mod service;
 mod spot;
+mod turns;
 mod wait;
 mod windows;
 
@@ -24,6 +25,7 @@ use weft_shm::Bell;
 use self::lock::{Guard, Lock};
 use self::relay::Relay;
 use self::service::Service;
+use self::turns::Turns;
 use crate::core::Core;
 use crate::errands::Errands;
 use crate::error::{Error, Result};
@@ -42,6 +44,7 @@ const PROMPT_FROM: usize = 32 << 20;
 /// This process's part in the job. Every method may be called from any thread, even a CUDA callback's.
 pub struct Engine {
     core: Lock<Confined>,
+    turns: Turns,
     launcher: &'static Launcher,
     errands: &'static Errands,
     service: Service,
@@ -169,6 +172,9 @@ impl Engine {
     /// Takes the lock for an application thread that has just come into MPI.
     #[inline(always)]
     fn enter(&self) -> Locked<'_> {
+        if insight::is_threaded() {
+            self.turns.claim();
+        }
         let core = self.lock();
         core.gpus.note_entry();
         core

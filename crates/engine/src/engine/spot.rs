@@ -1,4 +1,4 @@
-//! Short host messages and collectives, done on the caller's stack.
+//! Short host messages and short collectives, done on the caller's stack.
 //!
 //! They send and accept the same frames as the general way, which each of them falls back on. They
 //! only spare the request, the matcher and the task.
@@ -7,13 +7,15 @@ use std::mem::MaybeUninit;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use weft_schedule::{Schedule, Step};
+use weft_schedule::{SHORT, Schedule, Step};
 
 use super::lock::Guard;
 use super::{Engine, Locked};
-use crate::collective::{Call, Running, Steps, judge};
+use crate::collective::{Call, Copies, Receipts, Running, Steps, judge};
 use crate::error::Result;
-use crate::{Buffer, Collective, Envelope, Mode, Outcome, Pattern, Peer, Status, Team, Turn};
+use crate::{
+    Buffer, Collective, Envelope, Mode, Outcome, Pattern, Peer, Request, Status, Team, Turn,
+};
 
 /// How often a receiver looks at its sender's lane alone. That takes a few microseconds, after which
 /// the general way adds little to the wait.
@@ -91,13 +93,40 @@ impl Engine {
         collective: Collective,
     ) -> Result<()> {
         let call = Call::new(collective, team);
-        if call.is_brief()
-            && !self.is_checking
-            && let Some(result) = self.follow_on_the_spot(team, turn, &call)
-        {
-            return result;
+        let result = match call.is_brief() {
+            _ if self.is_checking => None,
+            true => self.follow_on_the_spot(team, turn, &call, None),
+            false => self.follow_in_shadow(team, turn, &call),
+        };
+        match result {
+            Some(result) => result.and_then(|()| call.check_own_block()),
+            None => self.run_call(team, turn, call),
         }
-        self.run_call(team, turn, call)
+    }
+
+    /// Follows a call with short GPU buffers on copies of those. `None` if it has sent nothing.
+    #[inline(never)]
+    fn follow_in_shadow(&self, team: &Team, turn: Turn, call: &Call) -> Option<Result<()>> {
+        (call.fits_shadows() && !weft_gpu::in_callback()).then_some(())?;
+        let mut memory = [MaybeUninit::<[u128; SHORT / 16]>::uninit(); 2];
+        let [input, output] = memory.each_mut().map(|words| words.as_mut_ptr().cast());
+        // SAFETY: each has room for its buffer, and every copy and step has ended when this returns.
+        let shadow = call.in_shadows(
+            |real| unsafe { Buffer::host(input, real.len()) },
+            |real| unsafe { Buffer::host(output, real.len()) },
+        );
+        let finish = |copies: Copies| {
+            self.wait_until(|| copies.are_complete());
+            copies.result()
+        };
+        finish(self.visit(|core| core.fill_shadows(call, &shadow, team.rank()))).ok()?;
+        let receipts = Receipts::default();
+        let result = self.follow_on_the_spot(team, turn, &shadow, Some(&receipts))?;
+        Some(result.and_then(|()| {
+            finish(self.visit(|core| {
+                core.deliver_shadows(&shadow, call, &core.plans.get(team, &call.shape), receipts)
+            }))
+        }))
     }
 
     #[inline(never)]
@@ -106,7 +135,13 @@ impl Engine {
     }
 
     #[inline(never)]
-    fn follow_on_the_spot(&self, team: &Team, turn: Turn, call: &Call) -> Option<Result<()>> {
+    fn follow_on_the_spot(
+        &self,
+        team: &Team,
+        turn: Turn,
+        call: &Call,
+        receipts: Option<&Receipts>,
+    ) -> Option<Result<()>> {
         if weft_gpu::in_callback() {
             return None;
         }
@@ -128,7 +163,7 @@ impl Engine {
             call,
             scratch: &scratch,
             mode: Mode::Standard,
-            receipts: None,
+            receipts,
         };
         let (mut running, mut result) = (Running::new(), Ok(()));
         for phase in schedule.phases() {
@@ -141,7 +176,13 @@ impl Engine {
                 let Step::Receive { from, span } = step else { continue };
                 let (pattern, peer) = (team.pattern(turn, *from), team.peer(*from));
                 let buffer = steps.view(span).filter(|_| running.is_empty());
-                match buffer.and_then(|buffer| core.catch_soon(&buffer, pattern, peer)) {
+                let caught = buffer.and_then(|buffer| core.catch_soon(&buffer, pattern, peer));
+                if let Some((status, receipts)) = caught.zip(receipts) {
+                    receipts
+                        .borrow_mut()
+                        .push((*span, Request::ended(Outcome { status, error: None })));
+                }
+                match caught {
                     Some(status) if status.len == span.len => {}
                     Some(status) => {
                         result =
@@ -160,6 +201,6 @@ impl Engine {
         }
         drop(schedule);
         core.launch_and_leave();
-        Some(result.and_then(|()| call.check_own_block()))
+        Some(result)
     }
 }

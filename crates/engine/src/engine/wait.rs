@@ -8,7 +8,7 @@ use weft_shm::Armed;
 
 use super::{Engine, IN_BATCH, Locked};
 use crate::error::Result;
-use crate::insight::Witness;
+use crate::insight::{Witness, is_threaded};
 use crate::{Outcome, Request};
 
 /// Empty rounds between two looks at the clock.
@@ -178,6 +178,9 @@ impl Engine {
             core.gpus.note_wait();
             core.round(true);
             core.leave();
+            if is_threaded() {
+                self.turns.give_way();
+            }
         }
         self.run_user_calls();
     }
@@ -246,7 +249,10 @@ impl Engine {
         self.service.porter.set_attended(true);
         let core = self.enter();
         core.gpus.note_wait();
-        let mut round = core.attend(true);
+        let (mut round, takes_turns) = (core.attend(true), is_threaded());
+        if takes_turns {
+            self.turns.give_way();
+        }
         loop {
             round.moved |= self.run_user_calls();
             round.needs_polling |= polls;
@@ -254,7 +260,15 @@ impl Engine {
                 break;
             }
             backoff.pause(round);
+            // A thread that has taken on other ranks' work must see that through itself.
+            let may_stand_by = takes_turns && !round.has_guests && !backoff.is_sleepy();
+            if may_stand_by && self.turns.stand_by(&mut *done) {
+                break;
+            }
             round = self.lock().attend(true);
+        }
+        if takes_turns {
+            self.turns.give_up();
         }
         self.service.porter.set_attended(false);
         while round.has_guests {

@@ -57,6 +57,16 @@ pub(crate) struct Gpu {
     pub(super) seat: Option<&'static GpuSeat>,
 }
 
+/// What the application does while the gathered copies are launched.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Caller {
+    /// It is outside MPI, or about to be.
+    GoesOn,
+    Waits,
+    /// It waits, and has posted receives that may bring more.
+    ExpectsMore,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Loading {
     NotNeeded,
@@ -234,15 +244,15 @@ impl Gpu {
             | self.kernels.borrow_mut().as_mut().is_some_and(|kernels| kernels.poll(&self.context))
     }
 
-    pub(super) fn flush(&self, expects_more: bool) {
-        self.launch_below(LAUNCHES_IN_FLIGHT, expects_more);
+    pub(super) fn flush(&self, caller: Caller) {
+        self.launch_below(LAUNCHES_IN_FLIGHT, caller);
         self.to_host.borrow_mut().flush(&self.context);
         self.to_gpu.borrow_mut().flush(&self.context);
     }
 
     /// Launches the gathered copies if fewer launches than `in_flight` are running, unless more
     /// copies are expected and it has not waited for them yet. For the courier they wait until it is free.
-    pub(super) fn launch_below(&self, in_flight: usize, expects_more: bool) {
+    pub(super) fn launch_below(&self, in_flight: usize, caller: Caller) {
         let mut kernels = self.kernels.borrow_mut();
         let Some(kernels) = kernels.as_mut().filter(|kernels| kernels.has_gathered()) else {
             return;
@@ -253,9 +263,12 @@ impl Gpu {
         };
         let has_room =
             kernels.courier_is_free(&self.context).unwrap_or(kernels.in_flight() < in_flight);
-        if has_room && (self.is_hurried.take() || !(expects_more && lingers())) {
+        if has_room && (self.is_hurried.take() || !(caller == Caller::ExpectsMore && lingers())) {
             self.lingering.set(None);
-            kernels.flush(&self.context);
+            match caller {
+                Caller::GoesOn => kernels.flush_in_background(&self.context),
+                Caller::Waits | Caller::ExpectsMore => kernels.flush(&self.context),
+            }
         }
     }
 }

@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 
 use weft_gpu::{ContextId, Uuid};
 
-pub(crate) use self::device::Gpu;
+pub(crate) use self::device::{Caller, Gpu};
 use self::exports::Exports;
 pub(crate) use self::exports::Remote;
 pub(crate) use self::job::Job;
@@ -75,13 +75,13 @@ impl Gpus {
 
     /// Sets going what the tasks have gathered.
     #[inline]
-    pub(crate) fn flush(&self, expects_more: bool) {
-        self.all.borrow().iter().for_each(|gpu| gpu.flush(expects_more));
+    pub(crate) fn flush(&self, caller: Caller) {
+        self.all.borrow().iter().for_each(|gpu| gpu.flush(caller));
     }
 
     /// Launches what has been gathered, unless a launch is running: then more may yet join the next.
     pub(crate) fn launch_if_idle(&self) {
-        self.all.borrow().iter().for_each(|gpu| gpu.launch_below(1, false));
+        self.all.borrow().iter().for_each(|gpu| gpu.launch_below(1, Caller::GoesOn));
     }
 
     #[inline]

@@ -22,6 +22,9 @@ use crate::{Buffer, Peer, Reduction};
 /// Most of a context switch: waiting longer would cost more than it can save.
 const PATIENCE: Duration = Duration::from_micros(100);
 
+/// So many bytes cross the bus in less time than a context switch and the one back.
+const FASTER_THAN_A_SWITCH: usize = 4 << 20;
+
 /// An operand of this rank's, or of another's.
 pub(crate) enum End<'a> {
     Own(&'a Buffer),
@@ -90,12 +93,35 @@ impl Core {
             None | Some(Err(Failure::Unavailable(_))) => {}
             Some(result) => return result,
         }
-        gpu.favours.forget();
+        let avoids_switch = gpu.other_holder().is_some() && self.suits_copy_engines(gpu, &work);
         let work = work.try_map(|end| match *end {
             End::Own(buffer) => Ok(buffer.clone()),
             End::Far(remote) => self.import(gpu, remote),
         })?;
+        // After a long run of those, this rank had better hold the GPU.
+        if avoids_switch && gpu.favours.grant(self.node.rank) {
+            return Ok(self.execute_through_host(&work).await?);
+        }
+        gpu.favours.forget();
         Ok(self.execute(gpu, &work).await?)
+    }
+
+    /// Whether it is work that no other rank could take, and that passes through the host sooner than
+    /// the GPU changes hands.
+    fn suits_copy_engines(&self, gpu: &Gpu, work: &Work<End<'_>>) -> bool {
+        let own = work.operands.iter().map(|end| match end {
+            End::Own(buffer) if buffer.address().is_some() => Some(*buffer),
+            _ => None,
+        });
+        let crosses = |it: &Buffer| {
+            it.gpu().is_some_and(|memory| !gpu.driver_launches_to_copy(memory.allocation.kind))
+        };
+        let bytes = own
+            .clone()
+            .map(|it| it.filter(|it| crosses(it)).map(Buffer::len))
+            .sum::<Option<usize>>();
+        bytes.is_some_and(|bytes| bytes <= FASTER_THAN_A_SWITCH)
+            && own.flatten().any(|buffer| !gpu.may_export(buffer, self.settings))
     }
 
     /// `None` if the work is still this rank's to do.
@@ -187,8 +213,13 @@ impl Core {
         {
             return Ok(());
         }
+        self.execute_through_host(work).await
+    }
+
+    async fn execute_through_host(&'static self, work: &Work<Buffer>) -> Result<()> {
+        let (sources, targets) = work.operands.split_at(work.sources);
         match work.operation() {
-            None => Box::pin(self.copy_through_host(from, to)).await,
+            None => Box::pin(self.copy_through_host(&sources[0], &targets[0])).await,
             Some((op, scalar)) => {
                 Box::pin(self.fold_on_host(sources, targets, &Reduction::Builtin(op, scalar))).await
             }

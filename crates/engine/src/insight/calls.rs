@@ -77,7 +77,8 @@ pub fn expect_threads() {
     IS_DETAILED.store(true, Relaxed);
 }
 
-pub(super) fn is_threaded() -> bool {
+#[inline(always)]
+pub(crate) fn is_threaded() -> bool {
     IS_THREADED.load(Relaxed)
 }
 

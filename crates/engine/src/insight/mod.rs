@@ -7,4 +7,5 @@ mod inquiry;
 mod snapshot;
 
 pub(crate) use self::agreement::{Agreements, Version};
+pub(crate) use self::calls::is_threaded;
 pub(crate) use self::inquiry::{Sought, Witness, is_open, note};

@@ -135,6 +135,11 @@ impl Executors {
         courier.is_present(context).then(|| !courier.is_busy())
     }
 
+    #[inline]
+    pub(super) fn leave_room(&mut self, leaves_room: bool) {
+        self.launcher.queue.leaves_room = leaves_room;
+    }
+
     pub(super) fn note_lost_job(&mut self, context: &Context) {
         self.courier.iter_mut().for_each(|courier| courier.note_lost_job(context));
     }

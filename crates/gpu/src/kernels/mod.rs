@@ -184,6 +184,13 @@ impl Kernels {
         }
     }
 
+    /// The same for copies that the application may want to run its kernels beside.
+    pub fn flush_in_background(&mut self, context: &Context) {
+        self.executors.leave_room(true);
+        self.flush(context);
+        self.executors.leave_room(false);
+    }
+
     /// Whether the courier would take the gathered copies: now if true, and if false after the job that it has.
     #[inline]
     pub fn courier_is_free(&self, context: &Context) -> Option<bool> {

@@ -26,14 +26,17 @@ const PATIENCE: Duration = Duration::from_millis(10);
 const POLLS_PER_LOOK: u32 = 16;
 
 /// Four waves of blocks end more evenly than one, which saves 3% of a long copy.
-const BLOCKS_PER_MULTIPROCESSOR: u32 = 4 * 2048 / THREADS;
+const WAVES: u32 = 4;
 
 pub(super) struct LaunchQueue {
     stream: Raw,
     copies: CopyStream,
     signals: usize,
     control: usize,
-    max_blocks: u32,
+    /// The blocks that the GPU holds at a time.
+    wave: u32,
+    /// Whether a launch takes only half of that, so that the application's kernels can start beside it.
+    pub(super) leaves_room: bool,
     /// Used again for each launch, unless a posted one still holds it.
     argument: Arc<[u64; MAX_WORDS]>,
     /// The ticket of the last launch.
@@ -58,8 +61,8 @@ impl LaunchQueue {
             copies,
             signals,
             control,
-            max_blocks: (context.multiprocessors() * BLOCKS_PER_MULTIPROCESSOR)
-                .min(u16::MAX.into()),
+            wave: context.capacity() / THREADS,
+            leaves_room: false,
             argument: Arc::new([0; MAX_WORDS]),
             launched: 0,
             revoked: None,
@@ -107,8 +110,9 @@ impl LaunchQueue {
         header.copy_from_slice(&[ticket, self.signals as u64, self.control as u64]);
         rest[..first.len()].copy_from_slice(first);
         rest[first.len()..][..second.len()].copy_from_slice(second);
-        let (blocks, broken) =
-            (blocks.min(self.max_blocks.into()) as u32, Arc::clone(&self.broken));
+        let most =
+            if self.leaves_room { self.wave / 2 } else { (WAVES * self.wave).min(u16::MAX.into()) };
+        let (blocks, broken) = (blocks.min(most.into()) as u32, Arc::clone(&self.broken));
         let (handles, own) = ([function as usize, self.stream as usize], pending.clone());
         let argument = Arc::clone(&self.argument);
         // After one launch has failed, the GPU's count of them would not fit the next ones' tickets.
