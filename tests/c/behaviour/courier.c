@@ -69,6 +69,12 @@ static void messages(void) {
     chain(kind, 1028, in_parts, 40), chain(kind, 20 << 10, in_parts, 40);
 }
 
+/* No long message has the kernels loaded here. */
+static void short_only(void) {
+    CU(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    chain(DEVICE, 8, pass_on, 10 * ROUNDS);
+}
+
 static void reductions(void) {
     prepare();
     for (size_t s = 0; s < LENGTH(SIZES); s++) chain(DEVICE, SIZES[s], allreduce, ROUNDS);
@@ -140,7 +146,8 @@ static void full_gpu(void) {
 int main(int argc, char **argv) {
     const Scenario scenarios[] = {{"messages", messages},         {"reductions", reductions},
                                   {"pauses", pauses},             {"device-syncs", device_syncs},
-                                  {"beside-frees", beside_frees}, {"full-gpu", full_gpu}};
+                                  {"beside-frees", beside_frees}, {"full-gpu", full_gpu},
+                                  {"short-only", short_only}};
     (void)argc;
     return run_on_gpu(find_scenario(argv, scenarios, LENGTH(scenarios)));
 }

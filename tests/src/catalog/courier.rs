@@ -13,6 +13,7 @@ pub(super) fn cases() -> Vec<Case> {
     vec![
         alone("messages device"),
         alone("messages pool"),
+        alone("short-only late"),
         alone("messages managed"),
         alone("pauses"),
         alone("beside-frees"),

@@ -24,6 +24,9 @@ const LAUNCHES_IN_FLIGHT: usize = 2;
 /// A launch occupies the CPU for longer than this, so waiting so long for company costs less.
 const LINGER: Duration = Duration::from_nanos(2500);
 
+/// A program that sends nothing but short messages has the kernels loaded after so many, for the courier.
+const COPIES_WORTH_KERNELS: u32 = 64;
+
 pub(crate) struct Gpu {
     pub context: Context,
     pub(super) to_host: RefCell<CopyQueue>,
@@ -49,6 +52,7 @@ pub(crate) struct Gpu {
     is_hurried: Cell<bool>,
     /// The ids of some of its allocations, each in the place that its low bits give.
     met: [Cell<u64>; 32],
+    short_copies: Cell<u32>,
     reachable: Vec<Uuid>,
     /// Whether managed memory moves page by page on demand, as it does from Pascal on.
     pages_on_demand: bool,
@@ -102,6 +106,7 @@ impl Gpu {
             lingering: Cell::new(None),
             is_hurried: Cell::new(false),
             met: Default::default(),
+            short_copies: Cell::new(0),
             reachable: context.reachable_devices(),
             pages_on_demand,
             rank,
@@ -192,8 +197,14 @@ impl Gpu {
     /// Such a copy has gone to a copy engine, which may be reason to summon the courier. But not where
     /// ranks take turns, since the copy engines spare them that.
     pub(crate) fn note_short_copy(&self) {
-        if self.has_kernels() && !self.is_time_sliced() {
+        if self.is_time_sliced() {
+            return;
+        }
+        self.short_copies.update(|count| count.saturating_add(1));
+        if self.has_kernels() {
             self.kernels.borrow_mut().iter_mut().for_each(|it| it.note_short_copy(&self.context));
+        } else if self.short_copies.get() >= COPIES_WORTH_KERNELS {
+            self.want_kernels();
         }
     }
 

@@ -1,7 +1,8 @@
 //! The usual GPU message or copy, which is one job for the GPU and needs nothing else waited for.
 //!
 //! It is begun on the spot, and ended by one task that serves them all. That spares it a deep chain of
-//! futures, which would be polled in every round. It sends and accepts the same frames as the general way, which it falls back on.
+//! futures, which would be polled in every round. It sends and accepts the same frames as the general
+//! way, which it falls back on.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
