@@ -106,6 +106,22 @@ static void own_contexts(void) {
     plain_messages(50);
 }
 
+/* The context that pinned Weft's memory for both goes, while the other is in the midst of its traffic. */
+static void survivor(void) {
+    CUcontext first;
+    CU(cuCtxCreate_v2(&first, 0, gpu_device));
+    pass_pattern_on(DEVICE, 1024, 0);
+    CU(cuCtxSetCurrent(gpu_context));
+    pass_pattern_on(DEVICE, 1 << 20, 0);
+    Memory out = memory_new(DEVICE, 1024), in = memory_new(DEVICE, 1024);
+    for (uint32_t round = 0; round < 2; round++) {
+        pattern_write(out, rank + round);
+        for (int i = 0; i < 200; i++) pass_on(out, in);
+        CHECK_PATTERN(in, previous + round);
+        if (round == 0) CU(cuCtxDestroy_v2(first));
+    }
+}
+
 typedef struct {
     Memory out, in;
     CUcontext current;
@@ -168,6 +184,7 @@ int main(int argc, char **argv) {
                                   {"freed-is-free", freed_is_free},
                                   {"reset", reset},
                                   {"own-contexts", own_contexts},
+                                  {"survivor", survivor},
                                   {"fresh-thread", fresh_thread},
                                   {"many-threads", many_threads},
                                   {"every-kind", kinds}};

@@ -145,6 +145,8 @@ fn lifetimes() -> Vec<Case> {
         variant(2, "lifetimes reset", "two-gpus").with(TWO_GPUS),
         variant(2, "lifetimes reset", "old-driver").on(Driver::OldStandin),
         scenario(2, "lifetimes own-contexts"),
+        scenario(1, "lifetimes survivor late"),
+        variant(2, "lifetimes survivor late", "two-gpus").with(TWO_GPUS),
         scenario(2, "lifetimes fresh-thread multiple"),
         scenario(2, "lifetimes fresh-thread multiple other-context"),
         variant(2, "lifetimes fresh-thread multiple late", "two-gpus").with(TWO_GPUS),

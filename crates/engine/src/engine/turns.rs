@@ -110,7 +110,14 @@ impl Turns {
         let has_turn = || match holder.load(Relaxed) {
             NOBODY if self.has_next.0.load(Relaxed) => false,
             NOBODY => holder.compare_exchange(NOBODY, waiting, Relaxed, Relaxed).is_ok(),
-            holder => holder == waiting,
+            // Its own `done` may make calls.
+            it if it | WAITS == waiting => {
+                if it != waiting {
+                    self.give_way();
+                }
+                true
+            }
+            _ => false,
         };
         let (mut is_done, mut pulse, mut pause, mut waited) =
             (false, None, SILENCE, Duration::ZERO);
@@ -160,6 +167,14 @@ mod tests {
             is_over.store(true, Relaxed);
         });
         assert!(!turns.has_next.0.load(Relaxed));
+    }
+
+    #[test]
+    fn a_thread_that_probes_does_not_stand_by_for_itself() {
+        let turns = Turns::default();
+        turns.claim();
+        assert!(!turns.stand_by(|| panic!("it has the turn")));
+        assert_eq!(turns.holder.0.load(Relaxed), this_thread() | WAITS);
     }
 
     #[test]

@@ -209,9 +209,11 @@ impl Gpu {
     }
 
     /// Says whether the courier has gone, as it must for the context to be idle.
-    pub(super) fn dismiss_courier(&self) -> bool {
+    pub(super) fn dismiss_courier(&self, patience: Duration) -> bool {
         let mut kernels = self.kernels.borrow_mut();
-        kernels.as_mut().is_none_or(|it| it.is_idle() && it.dismiss_courier(&self.context))
+        kernels
+            .as_mut()
+            .is_none_or(|it| it.is_idle() && it.dismiss_courier(&self.context, patience))
     }
 
     /// Has the kernels loaded when that is next safe.

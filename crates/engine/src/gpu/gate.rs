@@ -18,6 +18,9 @@ const PAUSES: (Duration, Duration) = (Duration::from_millis(1), Duration::from_s
 /// How long a transfer waits for its thread to block in MPI and load the kernels.
 const KERNEL_WAIT: Duration = Duration::from_micros(200);
 
+/// How long the courier may take to leave: while messages may be waiting, and at the start or the end.
+const FAREWELLS: (Duration, Duration) = (Duration::from_micros(200), Duration::from_millis(10));
+
 pub(super) struct Keeper {
     /// Whether the gate can open between the start and the end.
     pub can_open: bool,
@@ -46,7 +49,11 @@ impl Keeper {
 
 impl Gpu {
     pub(super) fn try_gate(&self) -> Result<Gate, Busy> {
-        if self.dismiss_courier() { self.context.try_gate() } else { Err(Busy::Blocking) }
+        if self.dismiss_courier(FAREWELLS.0) {
+            self.context.try_gate()
+        } else {
+            Err(Busy::Blocking)
+        }
     }
 
     fn needs_gate(&self) -> bool {
@@ -117,10 +124,9 @@ impl Core {
         for queue in [&gpu.to_host, &gpu.to_gpu] {
             queue.borrow().drain(&gpu.context).ok()?;
         }
-        match gpu.keeper.can_open {
-            true => gpu.try_gate().ok(),
-            false => gpu.dismiss_courier().then(|| gpu.context.try_gate_on_trust())?.ok(),
-        }
+        gpu.dismiss_courier(FAREWELLS.1).then_some(())?;
+        if gpu.keeper.can_open { gpu.context.try_gate() } else { gpu.context.try_gate_on_trust() }
+            .ok()
     }
 
     /// Prepares the context that the application made before `MPI_Init`, if there is one.

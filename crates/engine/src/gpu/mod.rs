@@ -164,8 +164,10 @@ impl Core {
             Some(id) => gpu.context.id() == id,
             None => gpu.context.device() == allocation.device,
         };
-        if let Some(gpu) =
-            self.gpus.all.borrow().iter().find(|it| is_its(it) && it.has_met(allocation))
+        // With several contexts, the end of one could take away memory that it has pinned for all.
+        if let [gpu] = &self.gpus.all.borrow()[..]
+            && is_its(gpu)
+            && gpu.has_met(allocation)
         {
             return Ok(Rc::clone(gpu));
         }

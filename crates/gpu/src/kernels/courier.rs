@@ -32,8 +32,6 @@ const PRESENT: u32 = 1;
 
 /// The status does not change when the context breaks, so the stream is asked after this many polls.
 const POLLS_PER_QUERY: u32 = 4096;
-/// If it has not left this long after its dismissal, the application's kernels keep it from running.
-const FAREWELL: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Job {
@@ -210,8 +208,9 @@ impl Courier {
         Some(error)
     }
 
-    /// Has it leave, and says whether the driver has seen it go. It is not busy.
-    pub(super) fn dismiss(&mut self, context: &Context) -> bool {
+    /// Has it leave, and says whether the driver has seen it go. It is not busy. Only the first such call
+    /// of a visit waits, since a kernel of the application's may keep it from running.
+    pub(super) fn dismiss(&mut self, context: &Context, patience: Duration) -> bool {
         let is_gone = || ![SUMMONED, PRESENT].contains(&status(context).0);
         match self.state {
             State::Lost => return true,
@@ -220,7 +219,7 @@ impl Courier {
                 self.fill_mailbox(context, Job::Leave);
                 self.state = State::Dismissed;
                 let began = Instant::now();
-                while !is_gone() && began.elapsed() < FAREWELL {
+                while !is_gone() && began.elapsed() < patience {
                     std::thread::yield_now();
                 }
             }

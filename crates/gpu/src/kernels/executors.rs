@@ -1,5 +1,7 @@
 //! Gives each piece of work to the courier, or else launches a kernel for it.
 
+use std::time::Duration;
+
 use super::courier::{Courier, Job, News};
 use super::params::{BLOCK_TILE_BYTES, FEW_BLOCKS, THREADS, TILES_PER_BLOCK};
 use super::queue::LaunchQueue;
@@ -148,8 +150,8 @@ impl Executors {
         self.courier.iter_mut().for_each(Courier::insist);
     }
 
-    pub(super) fn dismiss_courier(&mut self, context: &Context) -> bool {
-        self.courier.as_mut().is_none_or(|courier| courier.dismiss(context))
+    pub(super) fn dismiss_courier(&mut self, context: &Context, patience: Duration) -> bool {
+        self.courier.as_mut().is_none_or(|courier| courier.dismiss(context, patience))
     }
 
     #[inline]

@@ -8,6 +8,8 @@ mod patronage;
 mod queue;
 mod tables;
 
+use std::time::Duration;
+
 use bytemuck::cast_slice;
 use weft_layout::{Op, Scalar};
 
@@ -214,9 +216,9 @@ impl Kernels {
         self.executors.insist_on_courier();
     }
 
-    /// Sends the courier away, and says whether it has gone. The kernels are idle.
-    pub fn dismiss_courier(&mut self, context: &Context) -> bool {
-        self.executors.dismiss_courier(context)
+    /// Sends the courier away, and says whether it has gone in time. The kernels are idle.
+    pub fn dismiss_courier(&mut self, context: &Context, patience: Duration) -> bool {
+        self.executors.dismiss_courier(context, patience)
     }
 
     /// Settles the work that has ended or starved, and says whether there was any.
