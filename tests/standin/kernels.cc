@@ -11,10 +11,11 @@
 #include "address_space.h"
 
 #define WEFT_TARGET
-#define KERNEL_OF(threads) static
+#define KERNEL_OF(...) static
 #define DEVICE static inline
 #define SHARED
 #define UNROLL
+#define ROLLED
 #include "target.h"
 
 enum : u32 { LANES = 1 };

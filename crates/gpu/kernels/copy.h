@@ -15,16 +15,19 @@ enum : u64 { BLOCK_TILE_BYTES = 2048, IS_VALUE = 1ull << 63 };
 
 DEVICE u32 lane_index() { return thread_index() % LANES; }
 
-// Four loads in flight for each thread keep the memory system busy.
+// Four loads in flight for each thread keep the memory system busy. The courier overlaps those of a
+// ragged end too, which takes so many registers that a launch could fill only half of the GPU.
 template <bool FRESH, class T> DEVICE u32 copy_words(u64 from, u64 to, u32 len) {
   const u32 step = LANES * sizeof(T), whole = len - len % sizeof(T);
-  for (u32 at = lane_index() * sizeof(T); at < whole; at += 4 * step) {
+  u32 at = lane_index() * sizeof(T);
+  ROLLED for (; at + (FRESH ? 0 : 3 * step) < whole; at += 4 * step) {
     T words[4];
     UNROLL for (int i = 0; i < 4; i++)
-      if (at + i * step < whole) words[i] = load_data<FRESH, T>(from + at + i * step);
+      if (!FRESH || at + i * step < whole) words[i] = load_data<FRESH, T>(from + at + i * step);
     UNROLL for (int i = 0; i < 4; i++)
-      if (at + i * step < whole) store(to + at + i * step, words[i]);
+      if (!FRESH || at + i * step < whole) store(to + at + i * step, words[i]);
   }
+  ROLLED for (; !FRESH && at < whole; at += step) store(to + at, load<T>(from + at));
   return whole;
 }
 

@@ -15,6 +15,7 @@ template <class Work> DEVICE void run(const Launched<Work>& launched) {
 KERNEL void weft_copy_few(const Launched<FewBlocks> launched) { run(launched); }
 KERNEL void weft_copy_many(const Launched<ManyBlocks> launched) { run(launched); }
 KERNEL void weft_copy_strided(const Launched<ManyStrided> launched) { run(launched); }
-KERNEL void weft_fold(const Launched<Fold> launched) { run(launched); }
+// With five blocks on a multiprocessor it still has the registers that it needs.
+KERNEL_OF(256, 5) void weft_fold(const Launched<Fold> launched) { run(launched); }
 
 KERNEL_OF(512) void weft_courier(const Visit visit) { pay_visit(visit); }

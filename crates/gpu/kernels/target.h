@@ -14,10 +14,11 @@ struct alignas(16) Quad {
 };
 
 #ifndef WEFT_TARGET
-#define KERNEL_OF(threads) extern "C" __global__ __launch_bounds__(threads)
+#define KERNEL_OF(...) extern "C" __global__ __launch_bounds__(__VA_ARGS__)
 #define DEVICE static __device__ __forceinline__
 #define SHARED __shared__
 #define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 
 enum : u32 { LANES = 32 };  // of a warp
 

@@ -23,6 +23,10 @@ const WATCH_LIMIT: usize = 8 << 10;
 const UNWRITTEN: u32 = 0x9e37_79b9;
 const WATCH_POLLS: u32 = 400;
 
+/// Such a copy takes longer than placing a mark. With one of its own, the next stage of a pipeline can
+/// begin while the later copies run.
+const OWN_MARK_FROM: usize = 128 << 10;
+
 /// A copy to the host whose words are being watched.
 struct Watch {
     /// The words that have not been seen to arrive.
@@ -31,7 +35,7 @@ struct Watch {
     polls: u32,
 }
 
-/// A stream of copies in one direction. One mark covers all those between two flushes.
+/// A stream of copies in one direction. One mark covers all the short ones between two flushes.
 pub struct CopyQueue {
     pub(crate) stream: CopyStream,
     marks: Marks,
@@ -115,6 +119,8 @@ impl CopyQueue {
                 }?;
                 if is_alone {
                     self.marks.place(context, pending.clone());
+                } else if len >= OWN_MARK_FROM {
+                    self.flush(context);
                 }
                 Ok(pending)
             }

@@ -116,7 +116,11 @@ static void survivor(void) {
     Memory out = memory_new(DEVICE, 1024), in = memory_new(DEVICE, 1024);
     for (uint32_t round = 0; round < 2; round++) {
         pattern_write(out, rank + round);
-        for (int i = 0; i < 200; i++) pass_on(out, in);
+        /* Such a burst crosses to the host by a kernel. */
+        MPI_Request requests[16];
+        for (int i = 0; i < 8; i++) MPI_Isend(out.at + 128 * i, 128, MPI_BYTE, next, i, WORLD, &requests[i]);
+        for (int i = 0; i < 8; i++) MPI_Irecv(in.at + 128 * i, 128, MPI_BYTE, previous, i, WORLD, &requests[8 + i]);
+        MPI_Waitall(16, requests, MPI_STATUSES_IGNORE);
         CHECK_PATTERN(in, previous + round);
         if (round == 0) CU(cuCtxDestroy_v2(first));
     }

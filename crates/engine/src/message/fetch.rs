@@ -7,7 +7,7 @@ use std::time::Duration;
 use weft_layout::streaming_pays;
 
 use super::EAGER_LIMIT;
-use super::route::{Facts, Memory, Route, choose};
+use super::route::{Facts, Memory, Route, choose, weight};
 use super::wire::{Note, Offer, Source, Staged};
 use crate::core::Core;
 use crate::error::{Error, Failure, Result};
@@ -57,6 +57,23 @@ impl Core {
         }
         let gpu = target.gpu().map(|memory| self.gpu_of(memory)).transpose()?;
         let facts = self.gather_facts(peer, offer, target, gpu.as_ref()).await;
+        let weight = if facts.time_sliced { weight(len) } else { 0 };
+        self.receiving.queued.update(|queued| queued + weight);
+        let (counter, result) = self.try_routes(peer, offer, target, gpu, facts).await;
+        self.receiving.queued.update(|queued| queued - weight);
+        self.report.deliver(counter, len, stopwatch);
+        Ok(result?)
+    }
+
+    /// Gives the route that had the last word, with its result.
+    async fn try_routes(
+        &'static self,
+        peer: Peer,
+        offer: &Offer,
+        target: &Buffer,
+        gpu: Option<Rc<Gpu>>,
+        facts: Facts,
+    ) -> (Counter, Result<(), Failure>) {
         let mut closed = Vec::new();
         loop {
             let (route, reason) = choose(facts, &closed);
@@ -82,10 +99,7 @@ impl Core {
                     self.report.explain(&reason);
                     closed.push(route);
                 }
-                result => {
-                    self.report.deliver(counter, len, stopwatch);
-                    return Ok(result?);
-                }
+                result => return (counter, result),
             }
         }
     }
@@ -105,6 +119,7 @@ impl Core {
             two_copies_pay: false,
             reachable: false,
             time_sliced: false,
+            queued: self.receiving.queued.get(),
         }
     }
 

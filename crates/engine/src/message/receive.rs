@@ -33,6 +33,8 @@ pub(crate) struct Receiving {
     /// This rank's offers that it has heard nothing of.
     pub(super) unanswered: RefCell<Slab<Unanswered>>,
     pub(super) backlog: Backlog,
+    /// The weight of the messages that are being fetched on a GPU that ranks take turns on.
+    pub(super) queued: Cell<usize>,
 }
 
 pub(super) struct Posted {

@@ -48,11 +48,18 @@ pub(super) struct Facts {
     pub reachable: bool,
     /// They are on one GPU, where each change of process costs a context switch that copy engines would avoid.
     pub time_sliced: bool,
+    /// The [`weight`] of the GPU messages that are being fetched already, and could share a switch.
+    pub queued: usize,
 }
 
 /// Staging on a time-sliced GPU takes two context switches, in which time about this much passes
 /// through the host.
 const WORTH_TWO_SWITCHES: usize = 8 << 20;
+
+/// A message's time through the host, as the bytes that pass in that time.
+pub(super) fn weight(len: usize) -> usize {
+    len + (256 << 10)
+}
 
 /// The fastest route that is not `closed`, and the reason if the memory would allow a faster one.
 pub(super) fn choose(facts: Facts, closed: &[Route]) -> (Route, Option<&'static str>) {
@@ -80,7 +87,7 @@ pub(super) fn choose(facts: Facts, closed: &[Route]) -> (Route, Option<&'static 
             (Route::Push, None)
         }
         (Gpu { has_kernels: true, .. }, Gpu { has_kernels: true, .. }) => {
-            let pays = !facts.time_sliced || facts.len >= WORTH_TWO_SWITCHES;
+            let pays = !facts.time_sliced || facts.len + facts.queued >= WORTH_TWO_SWITCHES;
             let route =
                 if pays && open(Route::GpuStaged) { Route::GpuStaged } else { Route::HostStaged };
             (route, Some("neither end of a GPU message could be mapped by the other"))
@@ -116,6 +123,7 @@ mod tests {
             two_copies_pay: false,
             reachable: true,
             time_sliced: false,
+            queued: 0,
         }
     }
 
@@ -166,5 +174,8 @@ mod tests {
         let shared = Facts { time_sliced: true, ..between(POOL, POOL) };
         assert_eq!(choose(shared, &[]).0, Route::HostStaged);
         assert_eq!(choose(Facts { len: 64 << 20, ..shared }, &[]).0, Route::GpuStaged);
+        let behind =
+            |others| choose(Facts { queued: others * weight(shared.len), ..shared }, &[]).0;
+        assert_eq!([behind(5), behind(6)], [Route::HostStaged, Route::GpuStaged]);
     }
 }

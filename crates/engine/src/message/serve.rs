@@ -152,6 +152,8 @@ impl Core {
         let exported = self.export(&gpu, staging.buffer());
         let exported = exported
             .ok_or_else(|| Failure::unavailable("the driver does not export staging memory"))?;
+        // The receiver has judged this worth a context switch.
+        gpu.hold();
         self.copy(part, staging.buffer()).await?;
         self.lend(Staged::Gpu(Box::new(exported)), peer, reply).await;
         Ok(())
