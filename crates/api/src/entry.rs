@@ -168,7 +168,7 @@ fn entry_point(function: &Function) -> String {
         rust_type(function.result_type())
     );
     let passed = function.slots().map(|slot| slot.name.as_str()).collect::<Vec<_>>().join(", ");
-    let width = if function.large { "Large" } else { "Int" };
+    let (width, count) = if function.large { ("Large", "i64") } else { ("Int", "c_int") };
     let work = match function.returns {
         Some(_) => function.call.clone(),
         None => {
@@ -190,6 +190,7 @@ fn entry_point(function: &Function) -> String {
 unsafe extern "C-unwind" fn {twin}{name}{signature} {{
     const NAME: &str = "{shown}";
     const WIDTH: Width = Width::{width};
+    type Count = {count};
     let abi = Binding::<Abi>::NEW;
     {work}
 }}

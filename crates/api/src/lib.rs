@@ -31,6 +31,7 @@
 //! 2. **Parameters**, each `[direction] kind[(type)][?][[length]] [names]`. See [`Direction`]. A `?`
 //!    allows `MPI_IN_PLACE`, or a null pointer for an output. A length makes an array.
 //! 3. **The call** into `weft-mpi`, over the converted arguments. Its value fills the outputs, in order.
+//!    `WIDTH` and the type `Count` tell a large-count twin from the plain function.
 
 mod constants;
 mod entry;

@@ -10,6 +10,10 @@ pub trait Int: Copy + 'static {
     fn widen(self) -> isize;
     /// The low bits of a value.
     fn narrow(value: isize) -> Self;
+    /// Its low bits, as another type.
+    fn cast<T: Int>(self) -> T {
+        T::narrow(self.widen())
+    }
 }
 
 /// A result that C receives as an integer.

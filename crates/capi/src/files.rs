@@ -1,40 +1,39 @@
 //! The arguments that only file calls have.
 
 use std::ffi::{OsStr, c_char, c_int};
-use std::mem::transmute;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use weft_mpi::{Conversions, Datatype, FileMode, FileModes, Flow, Object, Result, Width, ensure};
+use weft_mpi::{Conversions, Datatype, FileMode, FileModes, Flow, Object, Result, ensure};
 
 use crate::text::bytes;
 use crate::{Abi, Arg, Binding, Int, TextPlace};
 
+/// `MPI_Datarep_extent_function`, by the type of a handle.
+type Extent<H> = unsafe extern "C-unwind" fn(H, *mut isize, usize) -> c_int;
+/// `MPI_Datarep_conversion_function` or its large-count twin, by the types of the count and of a handle.
+type Convert<C, H> = unsafe extern "C-unwind" fn(usize, H, C, *mut u8, i64, usize) -> c_int;
+
 /// The functions and state of a data representation that the program registers.
-struct Datarep<A> {
+struct Datarep<A: Abi, C> {
     abi: Binding<A>,
-    read: Option<usize>,
-    write: Option<usize>,
-    extent: usize,
+    read: Option<Convert<C, A::Handle>>,
+    write: Option<Convert<C, A::Handle>>,
+    extent: Extent<A::Handle>,
     state: usize,
-    width: Width,
 }
 
-impl<A: Abi> Datarep<A> {
-    fn function(&self, flow: Flow) -> Option<usize> {
+impl<A: Abi, C> Datarep<A, C> {
+    fn function(&self, flow: Flow) -> Option<Convert<C, A::Handle>> {
         if flow == Flow::Read { self.read } else { self.write }
     }
 }
 
-impl<A: Abi> Conversions for Datarep<A> {
+impl<A: Abi, C: Int> Conversions for Datarep<A, C> {
     fn extent(&self, datatype: &Datatype) -> Result<isize> {
-        type Extent<H> = unsafe extern "C-unwind" fn(H, *mut isize, usize) -> c_int;
         let (lent, mut extent) = (self.abi.lend(Object::Datatype(datatype))?, 0);
-        // SAFETY: the program gave this address as such a function.
-        let code = unsafe {
-            let function = transmute::<usize, Extent<A::Handle>>(self.extent);
-            function(Int::narrow(lent.handle()), &mut extent, self.state)
-        };
+        // SAFETY: the program gave the function for this state.
+        let code = unsafe { (self.extent)(lent.handle(), &mut extent, self.state) };
         ensure!(code == 0, Conversion, "the extent function returned the error code {code}");
         ensure!(extent != A::UNDEFINED, ValueTooLarge, "the extent function gave MPI_UNDEFINED");
         Ok(extent)
@@ -52,33 +51,13 @@ impl<A: Abi> Conversions for Datarep<A> {
         count: usize,
         file: &mut [u8],
     ) -> Result<()> {
-        type Convert<H, C> = unsafe extern "C-unwind" fn(usize, H, C, *mut u8, i64, usize) -> c_int;
         let function = self.function(flow).expect("the caller has asked whether there is one");
         let lent = self.abi.lend(Object::Datatype(datatype))?;
-        let (handle, file, position) =
-            (Int::narrow(lent.handle()), file.as_mut_ptr(), position as i64);
-        // SAFETY: the program gave this address as such a function, and both buffers hold these numbers.
         // They are converted a few million at a time, so the count fits either type.
-        let code = unsafe {
-            match self.width {
-                Width::Int => transmute::<usize, Convert<A::Handle, c_int>>(function)(
-                    memory,
-                    handle,
-                    count as c_int,
-                    file,
-                    position,
-                    self.state,
-                ),
-                Width::Large => transmute::<usize, Convert<A::Handle, i64>>(function)(
-                    memory,
-                    handle,
-                    count as i64,
-                    file,
-                    position,
-                    self.state,
-                ),
-            }
-        };
+        let (count, file) = (C::narrow(count as isize), file.as_mut_ptr());
+        // SAFETY: the program gave the function for this state, and both buffers hold these numbers.
+        let code =
+            unsafe { function(memory, lent.handle(), count, file, position as i64, self.state) };
         ensure!(code == 0, Conversion, "the conversion function returned the error code {code}");
         Ok(())
     }
@@ -138,15 +117,14 @@ impl<A: Abi> Binding<A> {
     }
 
     /// The functions of a data representation.
-    pub fn conversions(
+    pub fn conversions<C: Int>(
         self,
-        read: Option<usize>,
-        write: Option<usize>,
-        extent: usize,
+        read: Option<Convert<C, A::Handle>>,
+        write: Option<Convert<C, A::Handle>>,
+        extent: Extent<A::Handle>,
         state: usize,
-        width: Width,
     ) -> Box<dyn Conversions> {
-        Box::new(Datarep { abi: self, read, write, extent, state, width })
+        Box::new(Datarep { abi: self, read, write, extent, state })
     }
 
     /// Reads where the name of a data representation goes.

@@ -1,8 +1,7 @@
 //! Attribute keys, and the ways of calling their callbacks.
 
 use std::collections::BTreeMap;
-use std::ffi::c_int;
-use std::mem::transmute;
+use std::ffi::{c_int, c_void};
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
@@ -11,70 +10,78 @@ use weft_mpi::{Error, Keyval, Kind, Object, Result, Value, ensure, error};
 use crate::attributes::language_of;
 use crate::{Abi, Arg, Binding, Int};
 
+/// `MPI_Comm_copy_attr_function` and its kin, by the type of a handle.
+type Copier<H> =
+    unsafe extern "C-unwind" fn(H, c_int, usize, usize, *mut usize, *mut c_int) -> c_int;
+/// `MPI_Comm_delete_attr_function` and its kin.
+type Deleter<H> = unsafe extern "C-unwind" fn(H, c_int, usize, usize) -> c_int;
+
+// What MPICH's libraries call Fortran and C++ callbacks with. That ABI's handles are `int`s.
+type CopyProxy = unsafe extern "C-unwind" fn(
+    function: *const c_void,
+    handle: c_int,
+    keyval: c_int,
+    state: usize,
+    language: c_int,
+    value: usize,
+    copy: *mut usize,
+    flag: *mut c_int,
+) -> c_int;
+type DeleteProxy = unsafe extern "C-unwind" fn(
+    function: *const c_void,
+    handle: c_int,
+    keyval: c_int,
+    language: c_int,
+    value: usize,
+    state: usize,
+) -> c_int;
+type Proxies = Arc<OnceLock<(CopyProxy, DeleteProxy)>>;
+
 /// A key stays usable after it is freed, for as long as an attribute has it.
 struct Key {
     unfreed: Option<Arc<Keyval>>,
     keyval: Weak<Keyval>,
-    functions: Arc<Functions>,
+    proxies: Proxies,
 }
 
 /// The keys, and how many have ever been made. Their numbers are not reused.
 static KEYS: Mutex<(BTreeMap<c_int, Key>, isize)> = Mutex::new((BTreeMap::new(), 0));
 
 /// A key's callbacks, and what they are given.
-struct Functions {
-    copy: Option<usize>,
-    delete: Option<usize>,
+struct Functions<H> {
+    copy: Option<Copier<H>>,
+    delete: Option<Deleter<H>>,
     number: c_int,
     state: usize,
-    /// If the callbacks are Fortran or C++, the functions of MPICH's libraries that call each of them.
-    proxies: OnceLock<(usize, usize)>,
+    proxies: Proxies,
 }
 
 impl<A: Abi> Binding<A> {
-    fn copy(self, functions: &Functions, object: Object, value: &Value) -> Result<Option<Value>> {
-        type Plain<H> =
-            unsafe extern "C-unwind" fn(H, c_int, usize, usize, *mut usize, *mut c_int) -> c_int;
-        type Proxy<H> = unsafe extern "C-unwind" fn(
-            usize,
-            H,
-            c_int,
-            usize,
-            c_int,
-            usize,
-            *mut usize,
-            *mut c_int,
-        ) -> c_int;
-
+    fn copy(
+        self,
+        functions: &Functions<A::Handle>,
+        object: Object,
+        value: &Value,
+    ) -> Result<Option<Value>> {
         let &Functions { copy: Some(function), number, state, .. } = functions else {
             return Ok(None);
         };
-        if Some(function) == A::DUP_SENTINEL {
+        if Some(function as usize) == A::DUP_SENTINEL {
             return Ok(Some(value.clone()));
         }
         let (lent, proxies) = (self.lend(object)?, functions.proxies.get());
-        let (handle, mut copy, mut flag) = (A::Handle::narrow(lent.handle()), 0, 0);
-        // SAFETY: the program, or the library of its language, gave each address as such a function.
+        let (mut copy, mut flag) = (0, 0);
+        // SAFETY: the program, or the library of its language, gave each function for this.
         let code = unsafe {
             match proxies {
-                None => transmute::<usize, Plain<A::Handle>>(function)(
-                    handle,
-                    number,
-                    state,
-                    value.pointer(),
-                    &mut copy,
-                    &mut flag,
-                ),
-                Some(&(proxy, _)) => transmute::<usize, Proxy<A::Handle>>(proxy)(
-                    function,
-                    handle,
-                    number,
-                    state,
-                    language_of(value),
-                    value.integer(),
-                    &mut copy,
-                    &mut flag,
-                ),
+                None => {
+                    function(lent.handle(), number, state, value.pointer(), &mut copy, &mut flag)
+                }
+                Some((proxy, _)) => {
+                    let (function, handle) = (function as _, lent.handle());
+                    let (language, value) = (language_of(value), value.integer());
+                    proxy(function, handle, number, state, language, value, &mut copy, &mut flag)
+                }
             }
         };
         Error::check_callback("attribute's copy", code)?;
@@ -86,32 +93,19 @@ impl<A: Abi> Binding<A> {
         }))
     }
 
-    fn delete(self, functions: &Functions, object: Object, value: &Value) -> Result<()> {
-        type Plain<H> = unsafe extern "C-unwind" fn(H, c_int, usize, usize) -> c_int;
-        type Proxy<H> = unsafe extern "C-unwind" fn(usize, H, c_int, c_int, usize, usize) -> c_int;
-
+    fn delete(self, functions: &Functions<A::Handle>, object: Object, value: &Value) -> Result<()> {
         let &Functions { delete: Some(function), number, state, .. } = functions else {
             return Ok(());
         };
         let lent = self.lend(object)?;
-        let handle = A::Handle::narrow(lent.handle());
         // SAFETY: as for `copy`.
         let code = unsafe {
             match functions.proxies.get() {
-                None => transmute::<usize, Plain<A::Handle>>(function)(
-                    handle,
-                    number,
-                    value.pointer(),
-                    state,
-                ),
-                Some(&(_, proxy)) => transmute::<usize, Proxy<A::Handle>>(proxy)(
-                    function,
-                    handle,
-                    number,
-                    language_of(value),
-                    value.integer(),
-                    state,
-                ),
+                None => function(lent.handle(), number, value.pointer(), state),
+                Some((_, proxy)) => {
+                    let (language, value) = (language_of(value), value.integer());
+                    proxy(function as _, lent.handle(), number, language, value, state)
+                }
             }
         };
         Error::check_callback("attribute's delete", code)
@@ -121,17 +115,17 @@ impl<A: Abi> Binding<A> {
     pub fn create_keyval(
         self,
         kind: Kind,
-        copy: Option<usize>,
-        delete: Option<usize>,
+        copy: Option<Copier<A::Handle>>,
+        delete: Option<Deleter<A::Handle>>,
         state: usize,
     ) -> Result<c_int> {
         let (keys, made) = &mut *KEYS.lock();
         let number = c_int::try_from(A::FIRST_KEYVAL + *made)
             .map_err(|_| error!(NoMem, "no keyval is left"))?;
         *made += 1;
-        let functions =
-            Arc::new(Functions { copy, delete, number, state, proxies: OnceLock::new() });
-        let (copier, deleter) = (functions.clone(), functions.clone());
+        let proxies = Proxies::default();
+        let copier = Arc::new(Functions { copy, delete, number, state, proxies: proxies.clone() });
+        let deleter = copier.clone();
         let keyval = Arc::new(Keyval {
             kind,
             copy: Box::new(move |object, value| self.copy(&copier, object, value)),
@@ -143,16 +137,21 @@ impl<A: Abi> Binding<A> {
         }
         keys.insert(
             number,
-            Key { keyval: Arc::downgrade(&keyval), unfreed: Some(keyval), functions },
+            Key { keyval: Arc::downgrade(&keyval), unfreed: Some(keyval), proxies },
         );
         Ok(number)
     }
 
     /// Has a key's callbacks called through proxies of MPICH's Fortran or C++ library.
-    pub fn set_keyval_proxies(self, number: c_int, copy: usize, delete: usize) -> Result<()> {
+    pub fn set_keyval_proxies(
+        self,
+        number: c_int,
+        copy: CopyProxy,
+        delete: DeleteProxy,
+    ) -> Result<()> {
         self.numbered_keyval(number)?;
         KEYS.lock().0.entry(number).and_modify(|key| {
-            key.functions.proxies.get_or_init(|| (copy, delete));
+            key.proxies.get_or_init(|| (copy, delete));
         });
         Ok(())
     }

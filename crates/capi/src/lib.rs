@@ -17,6 +17,8 @@ mod completion;
 mod contents;
 mod files;
 mod fortran;
+mod general;
+mod handlers;
 mod handles;
 mod keyvals;
 mod operations;

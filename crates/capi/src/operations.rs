@@ -1,119 +1,86 @@
 //! Reduction operations, and the ways of calling the program's own.
 
-use std::ffi::c_int;
-use std::mem::transmute;
+use std::ffi::{c_int, c_void};
 use std::sync::{Arc, OnceLock};
 
-use weft_mpi::{Datatype, Object, Op, Result, UserFunction, Width, ensure};
+use weft_mpi::{Datatype, Object, Op, Result, UserFunction, ensure};
 
 use crate::registry::Registry;
 use crate::{Abi, Arg, Binding, Int, Place, Space, State};
 
 static OPS: Registry<UserOp> = Registry::new();
 
+/// `MPI_User_function` or its large-count twin, by the types of the count and of a handle.
+type Plain<C, H> = unsafe extern "C-unwind" fn(*const u8, *mut u8, *mut C, *mut H);
+/// `MPIX_User_function_x`.
+type Stateful<H> = unsafe extern "C-unwind" fn(*const u8, *mut u8, i64, H, usize);
+/// What MPICH's C++ library calls a C++ function with. That ABI's handles are `int`s.
+type Proxy = unsafe extern "C-unwind" fn(*const u8, *mut u8, c_int, c_int, *const c_void);
+
 /// An operation that the program made.
 pub struct UserOp {
     op: Op,
-    reducer: Arc<Reducer>,
+    proxy: Arc<OnceLock<Proxy>>,
 }
 
-/// The type of an operation's function.
-enum Signature {
-    /// `MPI_User_function`, or a C++ function if MPICH's C++ library gives a proxy that calls it.
-    Int { proxy: OnceLock<usize> },
-    /// `MPI_User_function_c`.
-    Large,
-    /// `MPIX_User_function_x`.
-    Stateful(State),
-}
-
-struct Reducer {
-    function: usize,
-    signature: Signature,
-}
-
-impl Reducer {
-    /// Combines at most `c_int::MAX` items, which any function can count.
-    ///
-    /// # Safety
-    /// Both buffers must hold that many items of the datatype.
-    unsafe fn call<H>(&self, input: *const u8, output: *mut u8, len: c_int, mut datatype: H) {
-        type Plain<C, H> = unsafe extern "C-unwind" fn(*const u8, *mut u8, *mut C, *mut H);
-        type Extended<C, H> = unsafe extern "C-unwind" fn(*const u8, *mut u8, C, H, usize);
-        let (function, mut small, mut large) = (self.function, len, i64::from(len));
-        // SAFETY: the program gave each address as a function of the type that `signature` names.
-        unsafe {
-            match &self.signature {
-                Signature::Int { proxy } => match proxy.get() {
-                    Some(&proxy) => transmute::<usize, Extended<c_int, H>>(proxy)(
-                        input, output, small, datatype, function,
-                    ),
-                    None => transmute::<usize, Plain<c_int, H>>(function)(
-                        input,
-                        output,
-                        &mut small,
-                        &mut datatype,
-                    ),
-                },
-                Signature::Large => transmute::<usize, Plain<i64, H>>(function)(
-                    input,
-                    output,
-                    &mut large,
-                    &mut datatype,
-                ),
-                Signature::Stateful(state) => transmute::<usize, Extended<i64, H>>(function)(
-                    input,
-                    output,
-                    large,
-                    datatype,
-                    state.pointer,
-                ),
-            }
-        }
-    }
-}
-
-impl<A: Abi> Binding<A> {
-    fn bind(self, reducer: Arc<Reducer>, datatype: &Datatype) -> Result<UserFunction> {
-        let (lent, extent) = (self.lend(Object::Datatype(datatype))?, datatype.extent());
+/// An operation that calls `reduce` with two buffers, how many items each holds, and their datatype. That
+/// is at most `c_int::MAX` items at a time, which any function can count.
+fn calling<A: Abi>(
+    abi: Binding<A>,
+    commutative: bool,
+    reduce: impl Fn(*const u8, *mut u8, c_int, A::Handle) + Send + Sync + 'static,
+) -> Op {
+    let reduce = Arc::new(reduce);
+    let bind = move |datatype: &Datatype| -> Result<UserFunction> {
+        let (lent, extent) = (abi.lend(Object::Datatype(datatype))?, datatype.extent());
+        let reduce = reduce.clone();
         Ok(Box::new(move |input, output, count| {
             for first in (0..count).step_by(c_int::MAX as usize) {
                 let len = c_int::try_from(count - first).unwrap_or(c_int::MAX);
                 let skipped = first as isize * extent;
                 let (input, output) =
                     (input.wrapping_offset(skipped), output.wrapping_offset(skipped));
-                // SAFETY: a `UserFunction` is given buffers of `count` items.
-                unsafe { reducer.call(input, output, len, A::Handle::narrow(lent.handle())) };
+                reduce(input, output, len, lent.handle());
             }
         }))
-    }
+    };
+    Op::User { bind: Arc::new(bind), commutative }
+}
 
-    fn op_calling(self, function: usize, signature: Signature, commutative: bool) -> UserOp {
-        let reducer = Arc::new(Reducer { function, signature });
-        let shared = reducer.clone();
-        let bind = Arc::new(move |datatype: &Datatype| self.bind(shared.clone(), datatype));
-        UserOp { op: Op::User { bind, commutative }, reducer }
-    }
-
+impl<A: Abi> Binding<A> {
     /// An operation that calls an `MPI_User_function` or its large-count twin.
-    pub fn user_op(self, function: usize, commutative: bool, width: Width) -> UserOp {
-        let signature = match width {
-            Width::Large => Signature::Large,
-            Width::Int => Signature::Int { proxy: OnceLock::new() },
-        };
-        self.op_calling(function, signature, commutative)
+    pub fn user_op<C: Int>(self, function: Plain<C, A::Handle>, commutative: bool) -> UserOp {
+        let proxy = Arc::new(OnceLock::<Proxy>::new());
+        let through = proxy.clone();
+        let op = calling(self, commutative, move |input, output, len, mut datatype| {
+            // SAFETY: the program gave the function for this, and both buffers hold `len` items.
+            unsafe {
+                match through.get() {
+                    Some(proxy) => proxy(input, output, len, datatype.cast(), function as _),
+                    None => function(input, output, &mut len.cast(), &mut datatype),
+                }
+            }
+        });
+        UserOp { op, proxy }
     }
 
     /// An operation that calls an `MPIX_User_function_x`.
-    pub fn stateful_op(self, function: usize, commutative: bool, state: State) -> UserOp {
-        self.op_calling(function, Signature::Stateful(state), commutative)
+    pub fn stateful_op(
+        self,
+        function: Stateful<A::Handle>,
+        commutative: bool,
+        state: State,
+    ) -> UserOp {
+        let op = calling(self, commutative, move |input, output, len, datatype| {
+            // SAFETY: the program gave the function for this state, and both buffers hold `len` items.
+            unsafe { function(input, output, len.into(), datatype, state.pointer()) }
+        });
+        UserOp { op, proxy: Arc::default() }
     }
 
     /// Has an operation's function called through a proxy of MPICH's C++ library.
-    pub fn set_op_proxy(self, op: Arg<A::Handle>, address: usize) -> Result<()> {
-        if let Signature::Int { proxy } = &self.lookup(Space::Op, &OPS, op)?.reducer.signature {
-            proxy.get_or_init(|| address);
-        }
+    pub fn set_op_proxy(self, op: Arg<A::Handle>, proxy: Proxy) -> Result<()> {
+        self.lookup(Space::Op, &OPS, op)?.proxy.get_or_init(|| proxy);
         Ok(())
     }
 

@@ -3,14 +3,13 @@
 use std::any::Any;
 use std::ffi::c_int;
 use std::io::Write;
-use std::mem::transmute;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use weft_mpi::stream::failures;
-use weft_mpi::{Comm, Error, File, Handler, Id, Kind, Policy, Result, environment, error};
+use weft_mpi::{Comm, Error, File, Handler, Id, Policy, Result, environment, error};
 
 use crate::handles::{COMMS, FILES, WINDOWS};
-use crate::{Abi, Arg, Binding, Int, Space, State};
+use crate::{Abi, Arg, Binding, Int, Space};
 
 /// The handle whose error handler hears of a call's failure. It need not be valid.
 #[derive(Clone, Copy)]
@@ -27,14 +26,6 @@ pub enum Blame {
     Window(isize),
     /// The error handler that was given for a new communicator or session.
     Given(isize, Space),
-}
-
-/// How a handler's function is called, if not as the standard says.
-enum Convention {
-    /// It is an `MPIX_Comm_errhandler_function_x` or one of its kin.
-    Stateful(State),
-    /// It is a C++ function, which this proxy of MPICH's C++ library calls.
-    Through(usize),
 }
 
 #[cold]
@@ -200,57 +191,10 @@ impl<A: Abi> Binding<A> {
             .unwrap_or((Blame::Nothing, initial))
     }
 
-    /// A handler whose function is given a state.
-    pub fn stateful_handler(self, kind: Kind, function: usize, state: State) -> Handler {
-        let handler = Handler::user(kind, function);
-        handler.set_convention(Convention::Stateful(state));
-        handler
+    /// Fails, for one of MPICH's extensions that is exported only so that other libraries load.
+    pub fn unsupported(self, subject: &str) -> Result<()> {
+        Err(error!(UnsupportedOperation, "Weft does not support MPICH's extension for {subject}"))
     }
-
-    /// Has a handler's function called through a proxy of MPICH's C++ library.
-    pub fn set_handler_proxy(self, handler: &Handler, proxy: usize) {
-        handler.set_convention(Convention::Through(proxy));
-    }
-
-    /// Calls a user's handler, and returns the code as it left it.
-    fn notify(self, handler: Handler, blame: Blame, code: c_int) -> c_int {
-        // The numbers are those by which MPICH's C++ proxy knows the type of the handle.
-        match blame {
-            Blame::Nothing | Blame::Given(..) => code,
-            Blame::Comm(handle) | Blame::Session(handle) => {
-                call(handler, 0, A::Handle::narrow(handle), code)
-            }
-            Blame::File(handle) => call(handler, 1, handle, code),
-            Blame::Window(handle) => call(handler, 2, A::Handle::narrow(handle), code),
-        }
-    }
-}
-
-fn call<H>(handler: Handler, kind: c_int, mut handle: H, mut code: c_int) -> c_int {
-    type Plain<H> = unsafe extern "C-unwind" fn(*mut H, *mut c_int, ...);
-    type Stateful<H> = unsafe extern "C-unwind" fn(H, c_int, usize);
-    type Proxy<H> = unsafe extern "C-unwind" fn(c_int, *mut H, *mut c_int, usize);
-
-    let Handler::User(user) = handler else { return code };
-    let function = user.function;
-    let (state, proxy) = match user.convention() {
-        Some(Convention::Stateful(state)) => (Some(state.pointer), None),
-        Some(&Convention::Through(proxy)) => (None, Some(proxy)),
-        None => (None, None),
-    };
-    // The function may throw or `longjmp`.
-    drop(user);
-    // SAFETY: the program gave each address as such a function, for this type of handle.
-    unsafe {
-        match (state, proxy) {
-            (Some(state), _) => transmute::<usize, Stateful<H>>(function)(handle, code, state),
-            (_, Some(proxy)) => {
-                transmute::<usize, Proxy<H>>(proxy)(kind, &mut handle, &mut code, function);
-            }
-            _ => transmute::<usize, Plain<H>>(function)(&mut handle, &mut code),
-        }
-    }
-    code
 }
 
 fn ends_job(handler: &Handler) -> bool {

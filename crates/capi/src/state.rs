@@ -1,25 +1,29 @@
 //! The state that a program gives with a callback, and wants destroyed when the callback is gone.
 
-use std::mem::transmute;
-
 use parking_lot::Mutex;
 
 use crate::{Abi, Binding};
 
+type Destructor = unsafe extern "C-unwind" fn(usize);
+
 /// Destructors that are due, each with its state. The last user of a callback may be dropped under a
 /// lock, where the program's code must not run.
-static DUE: Mutex<Vec<(usize, usize)>> = Mutex::new(Vec::new());
+static DUE: Mutex<Vec<(Destructor, usize)>> = Mutex::new(Vec::new());
 
 /// A pointer of the program's, and perhaps a function that destroys what it points to.
 pub struct State {
-    pub(crate) pointer: usize,
-    destructor: Option<usize>,
+    pointer: usize,
+    destructor: Option<Destructor>,
 }
 
 impl State {
     /// Takes charge of a pointer.
-    pub fn new(pointer: usize, destructor: Option<usize>) -> State {
+    pub fn new(pointer: usize, destructor: Option<Destructor>) -> State {
         State { pointer, destructor }
+    }
+
+    pub(crate) fn pointer(&self) -> usize {
+        self.pointer
     }
 }
 
@@ -34,8 +38,8 @@ impl<A: Abi> Binding<A> {
     pub fn then_destroy<T>(self, result: T) -> T {
         let due = std::mem::take(&mut *DUE.lock());
         for (destructor, pointer) in due {
-            // SAFETY: the program gave this address as such a function, for this pointer.
-            unsafe { transmute::<usize, unsafe extern "C-unwind" fn(usize)>(destructor)(pointer) };
+            // SAFETY: the program gave the function for this pointer.
+            unsafe { destructor(pointer) };
         }
         result
     }

@@ -2,7 +2,7 @@
 //! binding decides what to do with those.
 
 use std::any::Any;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
@@ -28,15 +28,13 @@ pub struct UserHandler {
     pub id: Id,
     /// The objects that it is for.
     pub kind: Kind,
-    /// Its function, in whatever form the binding calls it.
-    pub function: usize,
-    convention: OnceLock<Box<dyn Any + Send + Sync>>,
+    function: Box<dyn Any + Send + Sync>,
 }
 
 impl UserHandler {
-    /// What was given to [`Handler::set_convention`].
-    pub fn convention<T: Any>(&self) -> Option<&T> {
-        self.convention.get()?.downcast_ref()
+    /// What was given to [`Handler::user`], if it has this type.
+    pub fn function<T: Any>(&self) -> Option<&T> {
+        self.function.downcast_ref()
     }
 }
 
@@ -58,10 +56,9 @@ pub enum Handler {
 }
 
 impl Handler {
-    /// A new handler for one kind of object.
-    pub fn user(kind: Kind, function: usize) -> Handler {
-        let convention = OnceLock::new();
-        Handler::User(Arc::new(UserHandler { id: Id::fresh(), kind, function, convention }))
+    /// A new handler for one kind of object. It keeps `function`, in whatever form the binding calls it.
+    pub fn user(kind: Kind, function: impl Any + Send + Sync) -> Handler {
+        Handler::User(Arc::new(UserHandler { id: Id::fresh(), kind, function: Box::new(function) }))
     }
 
     /// Its policy, unless it is the program's own.
@@ -69,13 +66,6 @@ impl Handler {
         match self {
             Handler::Predefined(policy) | Handler::Initial(policy) => Some(*policy),
             Handler::User(_) => None,
-        }
-    }
-
-    /// Keeps, for as long as a user's handler lasts, a binding's note of how to call it. The first counts.
-    pub fn set_convention(&self, convention: impl Any + Send + Sync) {
-        if let Handler::User(user) = self {
-            user.convention.get_or_init(|| Box::new(convention));
         }
     }
 }
