@@ -122,7 +122,7 @@ pub use op::{Builtin, Op, UserFunction};
 #[doc(hidden)]
 pub use process::{Launch, names, ports};
 #[doc(hidden)]
-pub use request::{Callbacks, Described, Operation, Post, Repeatable, Request, Work};
+pub use request::{Callbacks, Described, Operation, Repeatable, Request, Work};
 #[doc(hidden)]
 pub use status::{Outcome, Rank, Status, Tag};
 #[doc(hidden)]

@@ -12,7 +12,7 @@ use weft_engine::{Buffer, Call, Team, Turn, findings};
 pub use reduce::{Operands, Scan};
 
 use crate::environment::engine;
-use crate::request::State;
+use crate::request::{Recurring, State};
 use crate::stream::{Plan, Start};
 use crate::{Comm, Data, Error, Request, Result, Work, check, error, precautions};
 
@@ -158,19 +158,30 @@ impl<F: Describe> Collective<'_, F> {
 
     /// An inactive request that can begin it many times.
     pub fn persist(self) -> Request {
-        let turn = self.team.persistent_turn();
-        let ordinary = Arc::new((self.team.clone(), self.describe));
-        let enqueued = Arc::clone(&ordinary);
-        Request::persistent(
-            self.comm,
-            move || Ok(post(&ordinary.0, turn, ordinary.1.get()?)),
-            move || Ok(Start::Whole(plan(&enqueued.0, turn, enqueued.1.get()?))),
-        )
+        let Collective { comm, team, describe, .. } = self;
+        let (team, turn) = (team.clone(), team.persistent_turn());
+        Request::persistent(comm.clone(), PersistentCollective { team, turn, describe })
     }
 
     /// Has its communicator's stream run it to its end. It matches only collectives enqueued so.
     pub fn enqueue(self) -> Result<()> {
         self.comm.enqueue(|| Ok(plan(self.team, Turn::ENQUEUED, self.describe.get()?)), None)
+    }
+}
+
+struct PersistentCollective<F> {
+    team: Arc<Team>,
+    turn: Turn,
+    describe: Description<F>,
+}
+
+impl<F: Describe> Recurring for PersistentCollective<F> {
+    fn post(&self) -> Result<Work> {
+        Ok(post(&self.team, self.turn, self.describe.get()?))
+    }
+
+    fn plan(&self) -> Result<Start> {
+        Ok(Start::Whole(plan(&self.team, self.turn, self.describe.get()?)))
     }
 }
 

@@ -21,7 +21,7 @@ pub use probe::Message;
 pub use weft_engine::Mode as SendMode;
 
 use crate::environment::engine;
-use crate::request::State;
+use crate::request::{Recurring, State};
 use crate::stream::Start;
 use crate::{
     Comm, Data, Datatype, Outcome, Rank, Request, Result, Status, Tag, Work, check, error,
@@ -274,12 +274,22 @@ impl Transfer<'_> {
 
     /// An inactive request that can begin it many times.
     pub fn persist(self) -> Request {
-        let (side, data) = (self.side, self.data.owned());
-        let same = data.clone();
-        Request::persistent(
-            self.comm,
-            move || side.post(&data),
-            move || side.plan(&same).map(Start::Whole),
-        )
+        let transfer = PersistentTransfer { side: self.side, data: self.data.owned() };
+        Request::persistent(self.comm.clone(), transfer)
+    }
+}
+
+struct PersistentTransfer {
+    side: Side,
+    data: Data,
+}
+
+impl Recurring for PersistentTransfer {
+    fn post(&self) -> Result<Work> {
+        self.side.post(&self.data)
+    }
+
+    fn plan(&self) -> Result<Start> {
+        self.side.plan(&self.data).map(Start::Whole)
     }
 }

@@ -10,7 +10,7 @@ use super::{Filter, Route};
 use crate::comm::Context;
 use crate::comm::source::PLAN;
 use crate::environment::{self, engine};
-use crate::request::{Described, Repeatable, Task};
+use crate::request::{Described, Recurring, Repeatable, Task};
 use crate::stream::{Enqueued, Start};
 use crate::{
     Comm, Data, Outcome, Rank, Request, Result, Status, Tag, Work, ensure, error, precautions,
@@ -114,16 +114,8 @@ impl Comm {
             let plan = (peer, Envelope { context, source: source | PLAN, tag });
             PartSender::new(engine(), plan, Context::fresh().public(), [partitions, first.len()])
         });
-        // Its partitions may not have been written yet, and need not fit the receiver's types one by one.
-        let whole = move || data.address.buffer(data.datatype.layout_of(data.count)?);
-        let (same, comm) = (whole.clone(), self.clone());
-        let start = move || {
-            let partitions = std::iter::repeat_with(Partition::default).take(partitions).collect();
-            let (comm, whole) = (comm.clone(), whole()?);
-            Ok(Work::task(Sending { sender, comm, whole, partitions, gone: 0.into() }))
-        };
-        let plan = move || Ok(Start::Partitions { sender, whole: same()?, count: partitions });
-        Ok(Request::persistent(self, start, plan))
+        let send = PartitionedSend { comm: self.clone(), data, sender, partitions };
+        Ok(Request::persistent(self.clone(), send))
     }
 
     /// A persistent receive of some partitions, each like the `first`. The sender may have other ones.
@@ -144,8 +136,33 @@ impl Comm {
         });
         let status = Status { source, tag, len: data.len(), cancelled: false };
         let (comm, receiver) = (self.clone(), receiver.map(Arc::new));
-        let request = Repeatable(PartitionedReceive { comm, data, receiver, status }).persist();
-        Ok(request.receiving_partitions(partitions))
+        Ok(Repeatable(PartitionedReceive { comm, data, receiver, status, partitions }).persist())
+    }
+}
+
+struct PartitionedSend {
+    comm: Comm,
+    data: Data,
+    sender: Option<PartSender>,
+    partitions: usize,
+}
+
+impl PartitionedSend {
+    /// Its partitions may not have been written yet, and need not fit the receiver's types one by one.
+    fn whole(&self) -> Result<Buffer> {
+        self.data.address.buffer(self.data.datatype.layout_of(self.data.count)?)
+    }
+}
+
+impl Recurring for PartitionedSend {
+    fn post(&self) -> Result<Work> {
+        let partitions = std::iter::repeat_with(Partition::default).take(self.partitions).collect();
+        let (sender, comm, whole) = (self.sender, self.comm.clone(), self.whole()?);
+        Ok(Work::task(Sending { sender, comm, whole, partitions, gone: 0.into() }))
+    }
+
+    fn plan(&self) -> Result<Start> {
+        Ok(Start::Partitions { sender: self.sender, whole: self.whole()?, count: self.partitions })
     }
 }
 
@@ -155,6 +172,7 @@ struct PartitionedReceive {
     data: Data,
     receiver: Option<Arc<PartReceiver>>,
     status: Status,
+    partitions: usize,
 }
 
 impl Described for PartitionedReceive {
@@ -222,7 +240,8 @@ impl Request {
 
     fn look_for(&self, partition: i32) -> Result<bool> {
         let not_such = || error!(Request, "request is not a partitioned receive");
-        let partitions = self.partitions_received().ok_or_else(not_such)?;
+        let receive = self.recurring::<Repeatable<PartitionedReceive>>();
+        let partitions = receive.ok_or_else(not_such)?.0.partitions;
         let index = member(partition, partitions)?;
         let Some(receiving) = self.task::<Receiving>() else {
             // It has been enqueued, and then its partitions reach the GPU together.

@@ -7,13 +7,13 @@ mod work;
 use std::any::Any;
 
 pub use general::Callbacks;
-pub use operation::{Described, Operation, Post, Repeatable};
+pub use operation::{Described, Operation, Repeatable};
 pub use work::Work;
 pub(crate) use work::{State, Task};
 
 use crate::check::Ticket;
 use crate::stream::Start;
-use crate::{Comm, Id, Outcome, Result, ensure, environment, error};
+use crate::{Comm, Id, Outcome, Result, ensure, environment, error, precautions};
 
 /// A nonblocking or persistent operation. Dropping it lets the operation run on.
 pub struct Request {
@@ -25,21 +25,29 @@ pub struct Request {
     ticket: Option<Ticket>,
 }
 
-/// What a persistent request does at each start.
+/// An operation that a persistent request begins at each start.
+pub(crate) trait Recurring: Any + Send + Sync {
+    fn post(&self) -> Result<Work>;
+
+    /// What it does instead when the start is enqueued.
+    fn plan(&self) -> Result<Start>;
+}
+
+/// What only a persistent request has.
 pub(crate) struct Restart {
     pub(crate) comm: Comm,
-    post: Box<dyn Post>,
-    /// What it does instead when the start is enqueued.
-    pub(crate) plan: Box<dyn Fn() -> Result<Start> + Send + Sync>,
-    /// How many partitions it has, if it is a partitioned receive.
-    partitions: Option<usize>,
+    operation: Box<dyn Recurring>,
 }
 
 impl Restart {
     #[inline]
     fn begin(&self) -> Result<Work> {
         self.comm.await_stream()?;
-        (self.post)()
+        self.operation.post()
+    }
+
+    pub(crate) fn plan(&self) -> Result<(Comm, Start)> {
+        Ok((self.comm.clone(), precautions::for_later(|| self.operation.plan())?))
     }
 }
 
@@ -49,30 +57,15 @@ impl Request {
         Request { work, owner, restart: None, ticket: Ticket::issue() }
     }
 
-    pub(crate) fn persistent(
-        comm: &Comm,
-        post: impl Post,
-        plan: impl Fn() -> Result<Start> + Send + Sync + 'static,
-    ) -> Request {
-        let restart = Restart {
-            comm: comm.clone(),
-            post: Box::new(post),
-            plan: Box::new(plan),
-            partitions: None,
-        };
-        let (work, restart) = (Work(State::Idle), Some(Box::new(restart)));
-        Request { work, owner: Some(comm.id()), restart, ticket: None }
+    pub(crate) fn persistent(comm: Comm, operation: impl Recurring) -> Request {
+        let owner = Some(comm.id());
+        let restart = Some(Box::new(Restart { comm, operation: Box::new(operation) }));
+        Request { work: Work(State::Idle), owner, restart, ticket: None }
     }
 
-    /// Marks a persistent request as a receive of so many partitions.
-    pub(crate) fn receiving_partitions(mut self, count: usize) -> Request {
-        self.restart.iter_mut().for_each(|restart| restart.partitions = Some(count));
-        self
-    }
-
-    /// That count.
-    pub(crate) fn partitions_received(&self) -> Option<usize> {
-        self.restart.as_ref()?.partitions
+    /// What it begins at each start, if it is persistent and that is a `T`.
+    pub(crate) fn recurring<T: Recurring>(&self) -> Option<&T> {
+        (&*self.restart.as_ref()?.operation as &dyn Any).downcast_ref()
     }
 
     pub(crate) fn owner(&self) -> Option<Id> {

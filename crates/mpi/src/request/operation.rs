@@ -2,13 +2,9 @@
 
 use weft_engine::{Buffer, Usage};
 
+use super::Recurring;
 use crate::stream::{Plan, Start};
 use crate::{Comm, Data, Id, Outcome, Request, Result, Work, environment};
-
-/// Begins an operation, as often as it is asked to.
-pub trait Post: Fn() -> Result<Work> + Send + Sync + 'static {}
-
-impl<F: Fn() -> Result<Work> + Send + Sync + 'static> Post for F {}
 
 /// An operation that has been checked and not yet begun.
 #[must_use]
@@ -83,16 +79,18 @@ impl<D: Described> Repeatable<D> {
 
     /// An inactive request that can begin it many times.
     pub fn persist(self) -> Request {
-        let (ordinary, enqueued) = (self.0.clone(), self.0.clone());
-        let plan = move || {
-            let ((_, data, usage), run) = (enqueued.parts(), enqueued.clone());
-            let post = move |buffer| run.post_on(|| Ok(buffer));
-            Ok(Start::Whole(Plan::new(Some((data.buffer()?, usage)), post)))
-        };
-        Request::persistent(
-            self.0.parts().0,
-            move || ordinary.post_on(|| ordinary.parts().1.buffer()),
-            plan,
-        )
+        Request::persistent(self.0.parts().0.clone(), self)
+    }
+}
+
+impl<D: Described> Recurring for Repeatable<D> {
+    fn post(&self) -> Result<Work> {
+        self.0.post_on(|| self.0.parts().1.buffer())
+    }
+
+    fn plan(&self) -> Result<Start> {
+        let ((_, data, usage), run) = (self.0.parts(), self.0.clone());
+        let post = move |buffer| run.post_on(|| Ok(buffer));
+        Ok(Start::Whole(Plan::new(Some((data.buffer()?, usage)), post)))
     }
 }

@@ -44,13 +44,12 @@ impl Request {
     /// inactive. `stream` must be its communicator's.
     pub(crate) fn enqueue_copy(&self, stream: &Stream) -> Result<Request> {
         let restart = self.restart()?;
-        crate::ensure!(
+        ensure!(
             restart.comm.stream_at(0).is_some_and(|own| own.id() == stream.id()),
             Comm,
             "the operation was not set up on this stream's communicator"
         );
-        let start = (restart.comm.clone(), precautions::for_later(&restart.plan)?);
-        let work = start_on(stream, vec![start])?.pop().expect("one was started");
+        let work = start_on(stream, vec![restart.plan()?])?.pop().expect("one was started");
         Ok(Request::new(self.owner(), work))
     }
 }
@@ -98,11 +97,9 @@ fn numbered<T>(index: usize, count: usize, result: Result<T>) -> Result<T> {
 /// none is started.
 pub fn start_enqueued(requests: &mut [&mut Request]) -> Result<()> {
     let describe = |(index, request): (usize, &&mut Request)| {
-        let described = request.restart().and_then(|restart| {
-            let (stream, start) =
-                (restart.comm.cuda_stream()?, precautions::for_later(&restart.plan)?);
-            Ok((stream, (index, (restart.comm.clone(), start))))
-        });
+        let described = request
+            .restart()
+            .and_then(|restart| Ok((restart.comm.cuda_stream()?, (index, restart.plan()?))));
         numbered(index, requests.len(), described.map_err(|error| error.owned_by(request.owner())))
     };
     for (stream, group) in
