@@ -12,6 +12,8 @@ use parking_lot::RawMutex as Ordinary;
 use parking_lot::lock_api::{self, GuardNoSend, RawMutex, RawMutexTimed};
 use weft_shm::Bias;
 
+use super::turns::spin_within;
+
 pub(super) type Lock<T> = lock_api::Mutex<Biased, T>;
 pub(super) type Guard<'a, T> = lock_api::MutexGuard<'a, Biased, T>;
 
@@ -20,6 +22,8 @@ pub(super) type Guard<'a, T> = lock_api::MutexGuard<'a, Biased, T>;
 const ALONE_FOR: Duration = Duration::from_millis(5);
 /// A thread that is alone looks at the clock once in so many times.
 const TAKES_PER_LOOK: u32 = 256;
+/// A thread tries for the lock this long before it sleeps. Waking it would cost the holder a system call.
+const SPIN: Duration = Duration::from_micros(50);
 
 pub(super) struct Biased {
     ordinary: Ordinary,
@@ -74,7 +78,10 @@ impl Biased {
 
     #[inline(never)]
     fn take_ordinarily(&self, thread: usize) {
-        self.ordinary.lock();
+        let take = || !self.ordinary.is_locked() && self.ordinary.try_lock();
+        if !(self.ordinary.try_lock() || spin_within(SPIN, take)) {
+            self.ordinary.lock();
+        }
         self.take_over(thread, None);
     }
 

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use super::lock::this_thread;
 
 /// A holder that has made no call for this long has gone on to something else.
-const SILENCE: Duration = Duration::from_nanos(500);
+const SILENCE: Duration = Duration::from_micros(2);
 /// The longest run of calls, once another thread is next.
 const QUANTUM: Duration = Duration::from_micros(20);
 /// The longest that a thread waits to be next, and that a blocked one stands by.
@@ -40,7 +40,7 @@ pub(super) struct Turns {
 }
 
 /// Spins until `condition` holds, but for at most `limit`. Says whether it held.
-fn spin_within(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
+pub(super) fn spin_within(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
     let began = Instant::now();
     while !condition() {
         match began.elapsed() {
