@@ -31,7 +31,7 @@ pub use copies::{Circumstances, CopyQueue};
 pub use driver::Error;
 pub use fence::Fence;
 pub use gate::{Busy, Gate};
-pub use kernels::{Kernels, MAX_FOLD_OPERANDS, PUT_LIMIT};
+pub use kernels::{Kernels, MAX_FOLD_OPERANDS, PUT_LIMIT, Share};
 pub use ordered::{
     Capture, Depot, Flags, GraphLife, Move, Orders, Pinned, Tail, UserStream, Writer, hold_lifeline,
 };

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
 use rustix::thread::{CpuSet, sched_getaffinity};
 
-use crate::{Address, MAX_LANES};
+use crate::{Address, GpuSeat, MAX_LANES};
 
 /// Enough for eight GPUs cut into seven instances each.
 const SEATS: usize = 64;
@@ -49,16 +49,6 @@ impl Entry {
     }
 }
 
-/// Who uses one GPU.
-#[derive(Default)]
-#[repr(C, align(128))]
-pub struct GpuSeat {
-    device: AtomicU64,
-    users: AtomicU32,
-    /// The holder's rank, plus 1.
-    holder: AtomicU32,
-}
-
 impl Board {
     /// Adds a rank with its door, unless the board is full.
     pub fn enter(&self, rank: u32, door: Address) -> Option<&Entry> {
@@ -92,39 +82,6 @@ impl Board {
     pub fn seat(&self, uuid: [u8; 16]) -> Option<&GpuSeat> {
         let bits = u128::from_ne_bytes(uuid);
         let key = ((bits as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ (bits >> 64) as u64).max(1);
-        self.seats.iter().find(|seat| {
-            seat.device
-                .compare_exchange(0, key, Relaxed, Relaxed)
-                .map_or_else(|other| other == key, |_| true)
-        })
-    }
-}
-
-impl GpuSeat {
-    /// Counts one more context on the GPU.
-    pub fn join(&self) {
-        self.users.fetch_add(1, Relaxed);
-    }
-
-    /// Undoes [`GpuSeat::join`].
-    pub fn leave(&self) {
-        self.users.fetch_sub(1, Relaxed);
-    }
-
-    /// Whether more than one context uses the GPU.
-    pub fn is_shared(&self) -> bool {
-        self.users.load(Relaxed) > 1
-    }
-
-    /// The rank that is thought to have run the last kernel.
-    pub fn holder(&self) -> Option<u32> {
-        self.holder.load(Relaxed).checked_sub(1)
-    }
-
-    /// Records that `rank` has run a kernel.
-    pub fn hold(&self, rank: u32) {
-        if self.holder() != Some(rank) {
-            self.holder.store(rank + 1, Relaxed);
-        }
+        self.seats.iter().find(|seat| seat.is_for(key))
     }
 }

@@ -14,7 +14,7 @@ use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
 use weft_os::naming_limit;
 
 use crate::file::memory_file;
-use crate::{Bell, Board, Claims, Consumer, Porter, Producer, Ring};
+use crate::{Bell, Board, Claims, Consumer, Porter, Producer, Ring, Shelf};
 
 /// Enough for the bursts of several threads, whose messages would otherwise wait as tasks.
 const CELLS: usize = 1024;
@@ -43,6 +43,7 @@ struct Header {
     claims: Claims<1024>,
     board: Board,
     finished: AtomicBool,
+    shelf: Shelf,
 }
 
 /// All that one rank sends to another.
@@ -188,6 +189,11 @@ impl Segment {
     /// The work that the owner has put up for others.
     pub fn claims(&self) -> &'static Claims<1024> {
         &self.header.claims
+    }
+
+    /// What the owner says of the GPU memory that it exports.
+    pub fn shelf(&self) -> &'static Shelf {
+        &self.header.shelf
     }
 
     /// The node's board, if the owner came there first.

@@ -7,6 +7,9 @@ use super::Team;
 use crate::error::{Error, ErrorKind, Result};
 use crate::{Buffer, Reduction, Usage};
 
+/// Beyond this length of a buffer, a task adds next to nothing to a call's time.
+const BRIEF: usize = 256 << 10;
+
 /// One block of data for each rank.
 pub enum Blocks {
     /// Equal parts of one buffer's packed stream.
@@ -211,38 +214,30 @@ impl Call {
         }
     }
 
-    /// Whether all its buffers are short and on the host, and it calls no function of the program's.
+    /// Whether it calls no function of the program's, and `is_fit` holds for each side's buffers.
     #[inline(always)]
-    pub(crate) fn is_brief(&self) -> bool {
-        let is_brief = |buffer: &Buffer| buffer.len() <= SHORT && buffer.is_host();
-        self.inputs.iter().all(is_brief)
-            && self.outputs.iter().all(is_brief)
+    fn is_simple(&self, is_fit: impl Fn(&[Buffer]) -> bool) -> bool {
+        is_fit(&self.inputs)
+            && is_fit(&self.outputs)
             && !matches!(self.reduction, Some(Reduction::User { .. }))
     }
 
-    /// The same in any memory, with one buffer at most on each side.
+    /// Whether it can run on the caller's stack. A longer reduction begins in a way of its own.
+    #[inline(always)]
+    pub(crate) fn is_brief(&self) -> bool {
+        let longest = if self.reduction.is_some() { SHORT } else { BRIEF };
+        self.is_simple(|side| side.iter().all(|it| it.len() <= longest && it.is_host()))
+    }
+
+    /// Whether it can do so on host copies of its buffers.
     pub(crate) fn fits_shadows(&self) -> bool {
-        let fits = |slots: &Slots| slots.len() <= 1 && slots.iter().all(|it| it.len() <= SHORT);
-        fits(&self.inputs)
-            && fits(&self.outputs)
-            && !matches!(self.reduction, Some(Reduction::User { .. }))
+        self.is_simple(|side| side.len() <= 1 && side.iter().all(|it| it.len() <= SHORT))
     }
 
     /// The same call on other inputs and outputs.
-    pub(crate) fn in_shadows(
-        &self,
-        input: impl FnMut(&Buffer) -> Buffer,
-        output: impl FnMut(&Buffer) -> Buffer,
-    ) -> Call {
-        let (inputs, outputs) =
-            (self.inputs.iter().map(input).collect(), self.outputs.iter().map(output).collect());
-        Call {
-            shape: self.shape.clone(),
-            inputs,
-            outputs,
-            reduction: self.reduction.clone(),
-            ..*self
-        }
+    pub(crate) fn with(&self, inputs: Slots, outputs: Slots) -> Call {
+        let (shape, reduction) = (self.shape.clone(), self.reduction.clone());
+        Call { shape, inputs, outputs, reduction, ..*self }
     }
 
     /// Fails if this rank's block for itself was cut short.
@@ -296,11 +291,11 @@ impl Call {
     /// The same call as the relay thread makes it: on other buffers, in the order of [`Call::usage`].
     pub fn on(&self, buffers: &[Buffer]) -> Call {
         let (inputs, outputs) = buffers.split_at(self.inputs.len());
-        let (shape, mut reduction) = (self.shape.clone(), self.reduction.clone());
-        if let Some(Reduction::User { is_enqueued, .. }) = &mut reduction {
+        let mut call = self.with(inputs.into(), outputs.into());
+        if let Some(Reduction::User { is_enqueued, .. }) = &mut call.reduction {
             *is_enqueued = true;
         }
-        Call { shape, inputs: inputs.into(), outputs: outputs.into(), reduction, ..*self }
+        call
     }
 
     /// Whether the outputs hold data at the start.

@@ -11,6 +11,7 @@ use std::ops::Range;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
+use weft_gpu::Uuid;
 use weft_schedule::{Shape, Target};
 
 use super::run::Run;
@@ -108,15 +109,19 @@ enum Record {
 enum Standing {
     /// It needs no turn there.
     Free,
-    Holds,
-    Waits,
+    Holds(Uuid),
+    Waits(Uuid),
 }
 
 /// The rank that had better do every slice, which is one if all take turns on one GPU.
-fn sole_worker(all: &[Operands<Remote>], standings: &[Standing]) -> Option<usize> {
-    let is_one_gpu = all.iter().all(|each| each.input.is_beside(&all[0].input));
-    (is_one_gpu && !standings.contains(&Standing::Free))
-        .then(|| standings.iter().position(|&it| it == Standing::Holds).unwrap_or(0))
+fn sole_worker(standings: &[Standing]) -> Option<usize> {
+    let device = |standing: &Standing| match *standing {
+        Standing::Free => None,
+        Standing::Holds(device) | Standing::Waits(device) => Some(device),
+    };
+    let first = device(standings.first()?)?;
+    let holder = standings.iter().position(|&it| it == Standing::Holds(first));
+    standings.iter().all(|it| device(it) == Some(first)).then_some(holder.unwrap_or(0))
 }
 
 impl Run {
@@ -128,7 +133,7 @@ impl Run {
             Some(operands) => Record::Host(operands),
             None => self.describe_on_gpu().await.unwrap_or(Record::Unreachable),
         };
-        let (mut on_host, mut on_gpu, mut dissent) = (Vec::new(), Vec::new(), None);
+        let (mut on_host, mut on_gpu, mut dissent) = (Vec::new(), SmallVec::<[_; 4]>::new(), None);
         let mut standings = SmallVec::<[Standing; 16]>::new();
         self.exchange(&encode(&(terms, own)), |rank, bytes| {
             match postcard::take_from_bytes::<(Terms, Record)>(bytes) {
@@ -150,8 +155,7 @@ impl Run {
             return Err(terms.disagreement(rank, theirs));
         }
         let is_shared_out = matches!(terms.to, Recipients::Each(_));
-        let worker =
-            (on_gpu.len() == size && !is_shared_out).then(|| sole_worker(&on_gpu, &standings));
+        let worker = (on_gpu.len() == size && !is_shared_out).then(|| sole_worker(&standings));
         let (worker, stopwatch) = (worker.flatten(), self.core.report.stopwatch());
         let slice = match worker {
             None => slices[self.team.rank()].clone(),
@@ -171,7 +175,7 @@ impl Run {
             Err(Failure::Unavailable(_)) => PENDING,
             Err(Failure::Failed(_)) => LOST,
         };
-        let mut states = Vec::new();
+        let mut states = SmallVec::<[_; 16]>::new();
         self.exchange(&[own], |_, state| states.push(state.first().copied())).await?;
         match result {
             Err(Failure::Failed(error)) => return Err(error),
@@ -212,8 +216,8 @@ impl Run {
         self.core.kernels_soon(&gpu).await.then_some(())?;
         let standing = match gpu.other_holder() {
             _ if !gpu.is_time_sliced() => Standing::Free,
-            Some(_) => Standing::Waits,
-            None => Standing::Holds,
+            Some(_) => Standing::Waits(gpu.uuid()),
+            None => Standing::Holds(gpu.uuid()),
         };
         let operands = self.describe(|buffer| {
             buffer.address()?;
@@ -236,11 +240,12 @@ impl Run {
 
         let output =
             |rank: usize, part: Range<usize>| Some(all[rank].output.as_ref()?.window(part));
-        let sources: Vec<_> = all.iter().map(|each| each.input.window(slice.clone())).collect();
-        let targets = match to {
+        let sources: SmallVec<[_; 4]> =
+            all.iter().map(|each| each.input.window(slice.clone())).collect();
+        let targets: SmallVec<[_; 4]> = match to {
             Target::All => (0..all.len()).filter_map(|rank| output(rank, slice.clone())).collect(),
-            Target::Root(root) => Vec::from_iter(output(*root, slice)),
-            Target::Scatter(_) => Vec::from_iter(output(self.team.rank(), 0..slice.len())),
+            Target::Root(root) => SmallVec::from_iter(output(*root, slice)),
+            Target::Scatter(_) => SmallVec::from_iter(output(self.team.rank(), 0..slice.len())),
         };
         let work =
             Work::fold(sources.iter().map(End::Far), targets.iter().map(End::Far), operation);

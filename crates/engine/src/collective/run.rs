@@ -110,7 +110,8 @@ impl Run {
             Steps { core, team, turn, call, scratch, mode, receipts: self.receipts.as_ref() };
         let mut running = Running::new();
         for phase in schedule.phases() {
-            phase.iter().for_each(|step| steps.begin(step, &mut running, &mut result));
+            let rest = if result.is_ok() { steps.send_jointly(phase) } else { phase };
+            rest.iter().for_each(|step| steps.begin(step, &mut running, &mut result));
             while let Some((request, least)) = running.pop() {
                 core.tasks.until(|| request.is_complete()).await;
                 result = result.and(judge(request.outcome().expect("it is complete"), least));

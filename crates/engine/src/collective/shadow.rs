@@ -103,7 +103,7 @@ impl Run {
         else {
             return self.follow(schedule).await;
         };
-        let shadow = Call { inputs, outputs, ..self.call.clone() };
+        let shadow = self.call.with(inputs, outputs);
         let real = std::mem::replace(&mut self.call, shadow);
         let finish = async |copies: Copies| {
             core.tasks.until(|| copies.are_complete()).await;

@@ -9,6 +9,7 @@ use super::call::{Call, mismatch};
 use super::{Team, Turn};
 use crate::core::Core;
 use crate::error::{Error, ErrorKind, Result};
+use crate::message::EAGER_LIMIT;
 use crate::mover::fold_host_blocks;
 use crate::{Buffer, Mode, Outcome, Request};
 
@@ -67,6 +68,29 @@ impl Steps<'_> {
     pub(crate) fn view(&self, span: &Span) -> Option<Buffer> {
         let (buffer, end) = (self.slot(span.slot), span.offset + span.len);
         (end <= buffer.len()).then(|| buffer.window(span.offset..end))
+    }
+
+    /// If a phase begins with sends of the same bytes to several ranks, deposits those once for them all.
+    /// Gives the steps that are left.
+    #[inline(always)]
+    pub(crate) fn send_jointly<'s>(&self, phase: &'s [Step]) -> &'s [Step] {
+        match phase {
+            [Step::Send { span, .. }, Step::Send { .. }, ..] if span.len > EAGER_LIMIT => {
+                &phase[self.deposit(phase, span).unwrap_or(0)..]
+            }
+            _ => phase,
+        }
+    }
+
+    #[inline(never)]
+    fn deposit(&self, phase: &[Step], common: &Span) -> Option<usize> {
+        let readers = phase.iter().map_while(|step| match step {
+            Step::Send { to, span } if span == common => Some(self.team.peer(*to)),
+            _ => None,
+        });
+        let (readers, buffer) = (SmallVec::<[_; 16]>::from_iter(readers), self.view(common)?);
+        (self.mode == Mode::Standard).then_some(())?;
+        self.core.deposit(&buffer, &readers, self.team.envelope(self.turn))
     }
 
     /// Does a step on short host buffers if that needs no waiting, and says whether it has.

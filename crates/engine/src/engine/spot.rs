@@ -110,11 +110,11 @@ impl Engine {
         (call.fits_shadows() && !weft_gpu::in_callback()).then_some(())?;
         let mut memory = [MaybeUninit::<[u128; SHORT / 16]>::uninit(); 2];
         let [input, output] = memory.each_mut().map(|words| words.as_mut_ptr().cast());
-        // SAFETY: each has room for its buffer, and every copy and step has ended when this returns.
-        let shadow = call.in_shadows(
-            |real| unsafe { Buffer::host(input, real.len()) },
-            |real| unsafe { Buffer::host(output, real.len()) },
-        );
+        let shadows = |side: &[Buffer], room| {
+            // SAFETY: it has room for a side's one buffer, and every copy and step has ended when this returns.
+            side.iter().map(|real| unsafe { Buffer::host(room, real.len()) }).collect()
+        };
+        let shadow = call.with(shadows(&call.inputs, input), shadows(&call.outputs, output));
         let finish = |copies: Copies| {
             self.wait_until(|| copies.are_complete());
             copies.result()
@@ -167,7 +167,8 @@ impl Engine {
         };
         let (mut running, mut result) = (Running::new(), Ok(()));
         for phase in schedule.phases() {
-            for step in phase.iter().filter(|step| !matches!(step, Step::Receive { .. })) {
+            let rest = if result.is_ok() { steps.send_jointly(phase) } else { phase };
+            for step in rest.iter().filter(|step| !matches!(step, Step::Receive { .. })) {
                 if result.is_err() || !steps.take_at_once(step) {
                     steps.begin(step, &mut running, &mut result);
                 }

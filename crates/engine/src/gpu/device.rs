@@ -5,18 +5,19 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use weft_gpu::{Allocation, Context, ContextId, CopyQueue, Direction, Kernels, Kind, Uuid};
+use weft_gpu::{Allocation, Context, ContextId, CopyQueue, Direction, Kernels, Kind, Share, Uuid};
 use weft_shm::{Board, GpuSeat};
 
 use super::favours::Favours;
 use super::gate::Keeper;
 use super::imports::Imports;
+use super::rounds::Rounds;
 use super::settle::Settling;
 use super::staging::Staging;
-use crate::Peer;
 use crate::error::Result;
 use crate::settings::Settings;
 use crate::stream::Station;
+use crate::{Buffer, Peer};
 
 /// A second launch hides the cost of making it. Beyond that, waiting makes the next batch larger.
 const LAUNCHES_IN_FLIGHT: usize = 2;
@@ -41,6 +42,7 @@ pub(crate) struct Gpu {
     pub(super) imports: RefCell<Imports>,
     pub(super) keeper: Keeper,
     pub(super) favours: Favours,
+    pub(super) rounds: Rounds,
     pub(super) settling: Settling,
     /// When the last receive was posted, if the default stream had no work then.
     pub(super) seen_idle: Cell<Option<Instant>>,
@@ -100,6 +102,7 @@ impl Gpu {
             imports: RefCell::default(),
             keeper: Keeper::new(settings.gpu_idle_test && context.can_test_idleness()),
             favours: Favours::default(),
+            rounds: Rounds::default(),
             settling: Settling::default(),
             seen_idle: Cell::new(None),
             pins: RefCell::default(),
@@ -113,7 +116,7 @@ impl Gpu {
             seat: board.seat(context.uuid()).filter(|_| !context.uses_mps()),
             context,
         };
-        gpu.seat.inspect(|seat| seat.join());
+        gpu.seat.inspect(|seat| seat.join(rank));
         Ok(gpu)
     }
 
@@ -124,7 +127,7 @@ impl Gpu {
     }
 
     pub(super) fn leave_seat(&self) {
-        self.seat.inspect(|seat| seat.leave());
+        self.seat.inspect(|seat| seat.leave(self.rank));
     }
 
     /// Remembers an allocation that was found while this context was alive.
@@ -155,10 +158,10 @@ impl Gpu {
         self.reachable.contains(&device)
     }
 
-    /// Whether the driver copies this kind of memory with a kernel of its own, in every form of
+    /// Whether the driver copies this buffer with a kernel of its own, in every form of
     /// the call. That kernel starves on a full GPU, and cannot be taken back.
-    pub(crate) fn driver_launches_to_copy(&self, kind: Kind) -> bool {
-        kind == Kind::Managed && self.pages_on_demand
+    pub(crate) fn driver_launches_to_copy(&self, buffer: &Buffer) -> bool {
+        self.pages_on_demand && buffer.gpu().is_some_and(|it| it.allocation.kind == Kind::Managed)
     }
 
     /// Whether ranks take turns on this GPU, with a context switch each time.
@@ -278,10 +281,8 @@ impl Gpu {
             kernels.courier_is_free(&self.context).unwrap_or(kernels.in_flight() < in_flight);
         if has_room && (self.is_hurried.take() || !(caller == Caller::ExpectsMore && lingers())) {
             self.lingering.set(None);
-            match caller {
-                Caller::GoesOn => kernels.flush_in_background(&self.context),
-                Caller::Waits | Caller::ExpectsMore => kernels.flush(&self.context),
-            }
+            let share = if caller == Caller::GoesOn { Share::Half } else { Share::Whole };
+            kernels.flush(&self.context, share);
         }
     }
 }

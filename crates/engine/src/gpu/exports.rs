@@ -6,9 +6,10 @@ use std::sync::Arc;
 use arrayvec::ArrayVec;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use slab::Slab;
 use weft_gpu::{Allocation, Export, Handle, IpcHandle, Kind, Mapping, Uuid, classify};
 use weft_layout::{Layout, Leaf};
-use weft_shm::Door;
+use weft_shm::{Door, Label, SHELF_PLACES};
 
 use super::Gpu;
 use crate::buffer::GpuMemory;
@@ -17,7 +18,6 @@ use crate::message::wire::Notice;
 use crate::settings::{ExportPolicy, Settings};
 use crate::{Buffer, Peer};
 
-const MAX_EXPORTS: usize = 4096;
 /// Each chunk of exported virtual memory holds a descriptor, and the application may have only 1024.
 const MAX_DESCRIPTORS: usize = 256;
 
@@ -25,15 +25,15 @@ const MAX_DESCRIPTORS: usize = 256;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Remote {
     /// Only the ranks of this job know whom `owner` stands for.
+    #[serde(with = "postcard::fixint::le")]
     pub(super) job: u64,
     pub(super) owner: Peer,
     /// The owner never uses a number twice, so this is safe to cache by where an address is not.
     pub(super) export: u64,
-    #[serde(with = "serde_bytes")]
-    pub(super) device: Uuid,
-    /// `None` for virtual memory, whose descriptors are at the owner's door.
-    #[serde(with = "serde_bytes")]
-    ipc: Option<[u8; 64]>,
+    /// That of its [`Origin`] on the owner's shelf.
+    place: usize,
+    /// It is virtual memory, whose descriptors are at the owner's door.
+    pub(super) is_chunked: bool,
     /// Whether it is Weft's staging memory, which is never freed before the end.
     pub(super) is_staging: bool,
     /// From the start of the export to the layout's first byte.
@@ -54,15 +54,6 @@ impl Remote {
             window: self.window.start + range.start..self.window.start + range.end,
             ..self.clone()
         }
-    }
-
-    /// Whether the two are on one GPU.
-    pub(crate) fn is_beside(&self, other: &Remote) -> bool {
-        self.device == other.device
-    }
-
-    pub(super) fn ipc_handle(&self) -> Option<IpcHandle> {
-        self.ipc.map(IpcHandle)
     }
 
     /// The buffer, where the export starts at the start of `allocation`.
@@ -91,9 +82,27 @@ impl Remote {
     }
 }
 
+/// What it takes to map an export. Only the first message needs it, so none carries it.
+pub(super) struct Origin {
+    pub device: Uuid,
+    /// Zeros for virtual memory.
+    pub ipc: IpcHandle,
+}
+
+impl Origin {
+    fn label(&self) -> Label {
+        [&self.device[..], &self.ipc.0].concat().try_into().expect("a label holds both")
+    }
+
+    fn from_label(label: &Label) -> Option<Origin> {
+        let (&device, ipc) = label.split_first_chunk()?;
+        Some(Origin { device, ipc: IpcHandle(ipc.try_into().ok()?) })
+    }
+}
+
 struct Entry {
     export: Export,
-    ipc: Option<IpcHandle>,
+    place: usize,
     allocation: Allocation,
     importers: Vec<Peer>,
 }
@@ -103,6 +112,8 @@ pub(super) struct Exports {
     entries: FxHashMap<u64, Entry>,
     /// By the ids of the first and the last chunk.
     numbers: FxHashMap<[u64; 2], u64>,
+    /// The places of the shelf that are taken.
+    places: Slab<()>,
     issued: u64,
     descriptors: usize,
 }
@@ -132,8 +143,8 @@ impl Core {
             job: self.node.job,
             owner: self.node.rank,
             export,
-            device: gpu.uuid(),
-            ipc: entry.ipc.map(|handle| handle.0),
+            place: entry.place,
+            is_chunked: allocation.kind == Kind::Shareable,
             is_staging: gpu.staging.owns(allocation),
             offset: operand
                 .base
@@ -166,7 +177,7 @@ impl Core {
         }
         self.sweep_exports();
         let mut exports = self.gpus.exports.borrow_mut();
-        if exports.entries.len() == MAX_EXPORTS {
+        if exports.places.len() == SHELF_PLACES {
             return None;
         }
         let (export, handle) = if allocation.kind == Kind::Device {
@@ -182,17 +193,25 @@ impl Core {
         exports.issued += 1;
         let number = exports.issued;
         let ipc = match handle {
-            Handle::Ipc(handle) => Some(handle),
+            Handle::Ipc(handle) => handle,
             Handle::Chunks(parcel) => {
                 exports.descriptors += parcel.len();
                 self.node.door.offer(number, parcel);
-                None
+                IpcHandle([0; _])
             }
         };
+        let place = exports.places.insert(());
+        self.node.segment.shelf().put(place, &Origin { device: gpu.uuid(), ipc }.label());
         let allocation = Allocation { range: export.range(), ..allocation.clone() };
-        exports.entries.insert(number, Entry { export, ipc, allocation, importers: Vec::new() });
+        exports.entries.insert(number, Entry { export, place, allocation, importers: Vec::new() });
         exports.numbers.insert(key, number);
         Some(number)
+    }
+
+    /// The owner is on this node, and keeps the export while it has a part in a transfer.
+    pub(super) fn origin_of(&'static self, remote: &Remote) -> Origin {
+        let label = self.node.link(remote.owner).segment().shelf().get(remote.place);
+        Origin::from_label(&label).expect("a label holds an origin")
     }
 
     /// The allocation behind one of this rank's own exports.
@@ -217,8 +236,10 @@ impl Core {
     /// importer has closed its mapping.
     pub(crate) fn sweep_exports(&'static self) {
         self.gpus.pins.sweep();
-        let Exports { entries, numbers, descriptors, .. } = &mut *self.gpus.exports.borrow_mut();
+        let Exports { entries, numbers, places, descriptors, .. } =
+            &mut *self.gpus.exports.borrow_mut();
         for (export, entry) in entries.extract_if(|_, entry| !entry.export.is_current()) {
+            places.remove(entry.place);
             *descriptors -= self.node.door.withdraw(export);
             entry
                 .importers

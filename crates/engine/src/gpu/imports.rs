@@ -104,7 +104,8 @@ impl Core {
 
     #[cold]
     fn map(&'static self, gpu: &Gpu, remote: &Remote) -> Result<Arc<Mapping>, Failure> {
-        if !gpu.reaches(remote.device) {
+        let origin = self.origin_of(remote);
+        if !gpu.reaches(origin.device) {
             return Err(Failure::unavailable("two GPUs have no peer access"));
         } else if !remote.is_staging && !gpu.keeper.can_open {
             return Err(Failure::unavailable(
@@ -115,9 +116,9 @@ impl Core {
                 "{MAX_MAPPINGS} allocations of other ranks were mapped"
             )));
         }
-        let handle = match remote.ipc_handle() {
-            Some(handle) => Handle::Ipc(handle),
-            None => Handle::Chunks(
+        let handle = match remote.is_chunked {
+            false => Handle::Ipc(origin.ipc),
+            true => Handle::Chunks(
                 self.node.fetch(remote.owner, remote.export).map_err(Failure::unavailable)?,
             ),
         };

@@ -1,11 +1,18 @@
 //! A piece of GPU work that is under way.
 
+use std::time::Duration;
+
+use smallvec::SmallVec;
 use weft_gpu::{Fate, Kernels, Pending};
 
 use super::Gpu;
+use crate::Buffer;
 use crate::core::Core;
 use crate::error::Result;
 use crate::report::Counter;
+
+/// Longer than a starved launch takes to be revoked.
+const TABLE_PATIENCE: Duration = Duration::from_millis(100);
 
 pub(crate) struct Job {
     pending: Pending,
@@ -41,6 +48,16 @@ impl Gpu {
 }
 
 impl Core {
+    /// Waits for running kernels whose tables leave no room for those of `buffers`. Building a table anew
+    /// is far quicker than giving its runs to the copy engines one by one.
+    pub(crate) async fn await_table_room(&self, gpu: &Gpu, buffers: &[&Buffer]) {
+        let has_room = || {
+            let operands: SmallVec<[_; 2]> = buffers.iter().map(|it| it.operand()).collect();
+            gpu.kernels.borrow().as_ref().is_none_or(|it| !it.are_too_busy_for(&operands))
+        };
+        self.tasks.within(TABLE_PATIENCE, has_room).await;
+    }
+
     /// Waits for a job, and says whether it was done. If not, it has touched no data.
     pub(crate) async fn finish(&self, job: &Job) -> Result<bool> {
         self.tasks.until(|| job.has_ended()).await;

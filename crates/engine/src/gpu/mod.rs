@@ -7,6 +7,7 @@ mod gate;
 mod imports;
 mod job;
 mod reprieve;
+mod rounds;
 mod settle;
 mod staging;
 mod station;
@@ -104,6 +105,7 @@ impl Gpus {
         {
             for gpu in self.all.borrow().iter() {
                 gpu.hold();
+                gpu.seat.inspect(|seat| seat.note_return());
                 gpu.favours.forget();
             }
         }

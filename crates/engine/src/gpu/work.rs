@@ -3,11 +3,12 @@
 //! Where ranks take turns on a GPU, a launch by any but the last to use it costs a context switch.
 //! So work is put up for that rank to claim. If it does not do so soon, its author takes it back.
 
+use std::borrow::Borrow;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use weft_gpu::{Kernels, Uuid};
+use weft_gpu::Uuid;
 use weft_layout::{Op, Scalar};
 use weft_shm::Claim;
 
@@ -72,23 +73,50 @@ impl<Operand> Work<Operand> {
 }
 
 impl Gpu {
-    /// Begins a copy within this GPU, unless another rank had better do it or no kernel can.
+    /// Begins `work`, if a kernel can do it.
     ///
     /// # Safety
     /// The buffers are on this GPU or mapped into it, and are left alone until the job has a fate.
-    pub(crate) unsafe fn begin_own_copy(&self, from: &Buffer, to: &Buffer) -> Option<Job> {
-        self.other_holder().is_none().then_some(())?;
-        self.favours.forget();
+    unsafe fn begin(&self, work: &Work<impl Borrow<Buffer>>) -> Option<Job> {
+        let (sources, targets) = work.operands.split_at(work.sources);
+        let (from, to): (&Buffer, &Buffer) = (sources[0].borrow(), targets[0].borrow());
+        let addresses = |buffers: &[_]| {
+            let buffers = buffers.iter().map(Borrow::<Buffer>::borrow);
+            buffers.filter_map(Buffer::address).collect::<SmallVec<[_; 16]>>()
+        };
+        let (context, len) = (&self.context, to.len());
         // SAFETY: the caller's promise.
-        self.begin_kernel(to.len(), |kernels| unsafe {
-            kernels.copy(&self.context, from.operand(), to.operand(), to.len())
+        self.begin_kernel(len, |kernels| unsafe {
+            match work.operation() {
+                None => kernels.copy(context, from.operand(), to.operand(), len),
+                Some(op) => {
+                    Some(kernels.fold(context, &addresses(sources), &addresses(targets), len, op))
+                }
+            }
         })
     }
 }
 
 impl Core {
+    /// Begins a copy within `gpu`, unless another rank had better do it or no kernel can.
+    ///
+    /// # Safety
+    /// The buffers are on that GPU or mapped into it, and are left alone until the job has a fate.
+    pub(crate) unsafe fn begin_own_copy(
+        &self,
+        gpu: &Gpu,
+        from: &Buffer,
+        to: &Buffer,
+    ) -> Option<Job> {
+        (gpu.other_holder().is_none() && !self.is_in_a_round(gpu)).then_some(())?;
+        gpu.favours.forget();
+        // SAFETY: the caller's promise.
+        unsafe { gpu.begin(&Work::copy(from, to)) }
+    }
+
     /// Has `work` done, whose own operands are on `gpu`. If it is unavailable, no data has changed.
     pub(crate) async fn work(&'static self, gpu: &Gpu, work: Work<End<'_>>) -> Result<(), Failure> {
+        self.await_end_of_round(gpu).await;
         match self.delegate(gpu, &work).await {
             None | Some(Err(Failure::Unavailable(_))) => {}
             Some(result) => return result,
@@ -113,13 +141,9 @@ impl Core {
             End::Own(buffer) if buffer.address().is_some() => Some(*buffer),
             _ => None,
         });
-        let crosses = |it: &Buffer| {
-            it.gpu().is_some_and(|memory| !gpu.driver_launches_to_copy(memory.allocation.kind))
-        };
-        let bytes = own
-            .clone()
-            .map(|it| it.filter(|it| crosses(it)).map(Buffer::len))
-            .sum::<Option<usize>>();
+        let crosses = |it: &&Buffer| !gpu.driver_launches_to_copy(it);
+        let bytes =
+            own.clone().map(|it| it.filter(crosses).map(Buffer::len)).sum::<Option<usize>>();
         bytes.is_some_and(|bytes| bytes <= FASTER_THAN_A_SWITCH)
             && own.flatten().any(|buffer| !gpu.may_export(buffer, self.settings))
     }
@@ -190,25 +214,11 @@ impl Core {
     }
 
     async fn execute(&'static self, gpu: &Gpu, work: &Work<Buffer>) -> Result<()> {
-        let (sources, targets) = work.operands.split_at(work.sources);
-        let (from, to) = (&sources[0], &targets[0]);
-        let addresses = |buffers: &[Buffer]| {
-            buffers.iter().filter_map(Buffer::address).collect::<SmallVec<[_; 16]>>()
-        };
-        // SAFETY: the buffers are on `gpu` or mapped into it, and outlive the launch.
-        let launch = |kernels: &mut Kernels| unsafe {
-            let Some(operation) = work.operation() else {
-                return kernels.copy(&gpu.context, from.operand(), to.operand(), to.len());
-            };
-            Some(kernels.fold(
-                &gpu.context,
-                &addresses(sources),
-                &addresses(targets),
-                to.len(),
-                operation,
-            ))
-        };
-        if let Some(job) = gpu.begin_kernel(to.len(), launch)
+        if let [from, to] = &work.operands[..] {
+            self.await_table_room(gpu, &[from, to]).await;
+        }
+        // SAFETY: the buffers are on `gpu` or mapped into it, and outlive the job, which is awaited.
+        if let Some(job) = unsafe { gpu.begin(work) }
             && self.finish(&job).await?
         {
             return Ok(());

@@ -1,7 +1,8 @@
 //! Host messages that their sender copies to its shared memory unasked, right behind the envelope.
 //!
 //! The send is over with that copy. A receiver that is waiting copies the message out while the rest
-//! still comes, and then marks its room as free. Neither side needs a task or an answer.
+//! still comes, and then counts itself as done. Neither side needs a task or an answer, and one deposit
+//! can serve many receivers.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -25,6 +26,8 @@ use crate::{Buffer, Peer};
 pub(crate) const DEPOSIT_ROOM: usize = 2 << 20;
 /// From 256 KiB a message's trips to ask for its parts hardly matter, and programs count on cancelling it.
 const LONGEST: usize = 255 << 10;
+/// So many ranks that read the same pages in place mostly wait for each other in the kernel.
+const CROWD: usize = 3;
 /// Before the payload lie two words, in cache lines of their own.
 const HEADER: usize = 256;
 /// The payload is handed over in steps of this many bytes.
@@ -35,8 +38,8 @@ const LOOKS: usize = 1024;
 /// This rank's deposits.
 pub(crate) struct Deposits {
     room: Arena,
-    /// Those that it has not yet seen collected.
-    made: RefCell<Vec<Lease<'static>>>,
+    /// Those that it has not yet seen collected, each with the number of its readers.
+    made: RefCell<Vec<(Lease<'static>, usize)>>,
 }
 
 /// Where a message lies in the staging memory of its sender's segment.
@@ -52,7 +55,7 @@ pub(super) struct Slip {
 struct Deposit<'a> {
     /// How many bytes of the payload are there.
     filled: &'a AtomicUsize,
-    /// Not zero once the receiver has no more use for it.
+    /// How many receivers have no more use for it.
     collected: &'a AtomicUsize,
     payload: Buffer,
 }
@@ -85,28 +88,30 @@ impl Deposits {
     /// Takes room, after freeing that of the deposits that have been collected.
     fn lease(&'static self, len: usize) -> Option<Lease<'static>> {
         // SAFETY: each lease holds a deposit.
-        let is_kept = |at| unsafe { Deposit::at(at, 0) }.collected.load(Acquire) == 0;
-        self.made.borrow_mut().retain(|lease| is_kept(lease.address()));
+        let collected = |at| unsafe { Deposit::at(at, 0) }.collected.load(Acquire);
+        self.made.borrow_mut().retain(|(lease, readers)| collected(lease.address()) < *readers);
         self.room.lease_in_turn(HEADER + len)
     }
 }
 
 impl Core {
-    /// Deposits a standard send, if `to` would have to ask for each part of it, or would be slower to read
-    /// it in place. Otherwise, and if it would have to wait, this does nothing.
-    pub(super) fn deposit(
+    /// Deposits a standard send to each of `readers`, if they would have to ask for each part of it, or
+    /// would be slower to read it in place. Says how many of the first it has reached without waiting.
+    pub(crate) fn deposit(
         &'static self,
         buffer: &Buffer,
-        to: Peer,
+        readers: &[Peer],
         envelope: Envelope,
-    ) -> Option<()> {
-        let (node, link, len) = (&self.node, self.node.link(to), buffer.len());
+    ) -> Option<usize> {
+        let (node, len) = (&self.node, buffer.len());
         let is_suited = (EAGER_LIMIT + 1..=LONGEST).contains(&len) && buffer.is_host();
-        (is_suited && buffer.contents().is_none() && link.line_is_empty()).then_some(())?;
+        let can_read = |&to: &Peer| node.link(to).line_is_empty() && self.keeps_my_segment(to);
+        (is_suited && buffer.contents().is_none() && readers.iter().all(can_read)).then_some(())?;
         let by_choice = self.settings.single_copy && buffer.as_host_block().is_some();
-        (self.keeps_my_segment(to) && (!by_choice || node.shares_cache_with(to))).then_some(())?;
+        let pays = |&to: &Peer| !by_choice || node.shares_cache_with(to);
+        (readers.len() >= CROWD || readers.iter().all(pays)).then_some(())?;
         let lease = self.deposits.lease(len)?;
-        // SAFETY: the lease has room for it, and is kept until the receiver is done.
+        // SAFETY: the lease has room for it, and is kept until the receivers are done.
         let deposit = unsafe { Deposit::at(lease.address(), len) };
         // The frame releases these stores.
         deposit.filled.store(0, Relaxed);
@@ -114,16 +119,19 @@ impl Core {
         let slip = Slip { offset: lease.address() - node.segment.staging().start, len, by_choice };
         let mut bytes = [0; weft_shm::INLINE];
         let slip = encode_briefly(&slip, &mut bytes);
-        link.try_push(DEPOSIT, envelope.head(), slip.len(), |out| out.copy_from_slice(slip))
-            .then_some(())?;
-        self.deposits.made.borrow_mut().push(lease);
+        let tell = |&&to: &&Peer| {
+            node.link(to)
+                .try_push(DEPOSIT, envelope.head(), slip.len(), |out| out.copy_from_slice(slip))
+        };
+        let told = Some(readers.iter().take_while(tell).count()).filter(|&told| told > 0)?;
+        self.deposits.made.borrow_mut().push((lease, told));
         // Streamed stores are fenced at each step, which takes a trip to memory.
-        let streams = !by_choice && link.streams();
+        let streams = !by_choice && node.link(readers[0]).streams();
         for part in pieces(len, if streams { 2 * STEP } else { STEP }) {
             buffer.window(part.clone()).give_to(&deposit.payload.window(part.clone()), streams);
             deposit.filled.store(part.end, Release);
         }
-        Some(())
+        Some(told)
     }
 
     /// Whether `peer` can still read this rank's segment when this rank has exited. Another rank of the
@@ -179,7 +187,7 @@ impl Core {
 
     /// Gives a deposit's room back to its sender.
     pub(super) fn discard(&self, peer: Peer, slip: Slip) {
-        self.deposit_of(peer, slip, 0).collected.store(1, Release);
+        self.deposit_of(peer, slip, 0).collected.fetch_add(1, Release);
     }
 
     fn conclude(&self, peer: Peer, slip: Slip, target: &Buffer, stopwatch: Stopwatch) {

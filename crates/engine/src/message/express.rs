@@ -106,7 +106,7 @@ impl Core {
                 Body::Offered(offer) => {
                     let source = self.source_to_pull(message.peer, offer, device, &gpu)?;
                     Some((
-                        gpu.begin_own_copy(&source, device)?,
+                        self.begin_own_copy(&gpu, &source, device)?,
                         Between::Mapped { _source: source },
                     ))
                 }
@@ -129,7 +129,7 @@ impl Core {
                 (false, false) => {
                     let (gpu, other) = (self.gpu_if_ready(from)?, self.gpu_if_ready(to)?);
                     Some((
-                        Rc::ptr_eq(&gpu, &other).then(|| gpu.begin_own_copy(from, to))??,
+                        Rc::ptr_eq(&gpu, &other).then(|| self.begin_own_copy(&gpu, from, to))??,
                         Between::Nothing,
                     ))
                 }

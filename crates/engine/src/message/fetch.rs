@@ -155,8 +155,7 @@ impl Core {
 
     fn with_gpu_facts(&self, facts: Facts, offer: &Offer, target: &Buffer, gpu: &Gpu) -> Facts {
         let Source::Gpu { device, has_kernels, ref exported } = offer.source else { return facts };
-        let needs_kernel =
-            target.gpu().is_some_and(|it| gpu.driver_launches_to_copy(it.allocation.kind));
+        let needs_kernel = gpu.driver_launches_to_copy(target);
         Facts {
             reachable: gpu.reaches(device),
             time_sliced: gpu.uuid() == device && gpu.is_time_sliced() && !needs_kernel,
@@ -217,7 +216,14 @@ impl Core {
         to: &Buffer,
         gpu: Option<&Rc<Gpu>>,
     ) -> Result<(), Failure> {
-        let parts = pieces(to.len(), gpu.map_or(host_part(to.len()), |gpu| gpu.staging.part()));
+        let crosses_bus = !to.is_host() || matches!(offer.source, Source::Gpu { .. });
+        let part = match gpu {
+            Some(gpu) => gpu.staging.part(),
+            // Starting a copy over the bus and marking its end take as long as moving half of this.
+            None if crosses_bus => HOST_PART.end,
+            None => host_part(to.len()),
+        };
+        let parts = pieces(to.len(), part);
         each(DEPTH, parts.map(|part| self.staged_part(peer, offer, to, part, gpu))).await
     }
 

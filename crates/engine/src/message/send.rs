@@ -76,7 +76,7 @@ impl Core {
         if let Err(error) = buffer.locate() {
             return self.send_loss(to, envelope, error);
         }
-        if mode == Mode::Standard && self.deposit(&buffer, to, envelope).is_some() {
+        if mode == Mode::Standard && self.deposit(&buffer, &[to], envelope) == Some(1) {
             return Request::finished();
         }
         let (link, mailbox) = (self.node.link(to), self.mail.open());

@@ -1,5 +1,6 @@
 //! What ranks say to each other.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,9 @@ pub(crate) const SIGNED: u16 = 4;
 pub(crate) const ASIDE: u16 = 5;
 /// The head is an envelope, and the body says where the sender deposits the payload.
 pub(crate) const DEPOSIT: u16 = 6;
+
+/// Only a control frame with a text or many operands is longer, and needs an allocation.
+const CONTROL_ROOM: usize = 192;
 
 /// What goes before a message in checking mode.
 #[derive(Serialize, Deserialize)]
@@ -190,11 +194,14 @@ impl Core {
         let push = move |body: &[u8]| {
             link.try_push(kind, [mailbox, 0], body.len(), |out| out.copy_from_slice(body))
         };
-        if !postcard::to_slice(body, &mut [0; weft_shm::INLINE]).is_ok_and(|brief| push(brief)) {
-            let body = encode(body);
-            if !push(&body) {
-                self.tasks.spawn(self.tasks.until(move || push(&body)));
-            }
+        let mut room = [0; CONTROL_ROOM];
+        let body = match postcard::to_slice(body, &mut room) {
+            Ok(brief) => Cow::Borrowed(&*brief),
+            Err(_) => Cow::Owned(encode(body)),
+        };
+        if !push(&body) {
+            let body = body.into_owned();
+            self.tasks.spawn(self.tasks.until(move || push(&body)));
         }
     }
 }

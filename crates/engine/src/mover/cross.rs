@@ -31,8 +31,7 @@ pub(crate) struct Crossing<'a> {
 impl Crossing<'_> {
     /// Whether the driver's own copy would be a kernel, which may starve.
     fn driver_may_starve(&self) -> bool {
-        let memory = self.device.gpu().expect("the buffer is on `gpu`");
-        self.gpu.driver_launches_to_copy(memory.allocation.kind)
+        self.gpu.driver_launches_to_copy(self.device)
     }
 
     fn is_short(&self) -> bool {
@@ -65,6 +64,7 @@ impl Core {
         if crossing.driver_may_starve() {
             self.kernels_soon(gpu).await;
         }
+        self.await_table_room(gpu, &[device]).await;
         // SAFETY: the caller's buffers outlive the job, which is awaited.
         if let Some(job) = unsafe { self.begin_crossing(crossing) }?
             && self.finish(&job).await?

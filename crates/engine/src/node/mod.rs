@@ -199,7 +199,8 @@ impl Node {
         })
     }
 
-    fn try_link(&self, peer: Peer) -> Result<&'static Link> {
+    /// The same for a peer that may have gone.
+    pub(crate) fn try_link(&self, peer: Peer) -> Result<&'static Link> {
         self.links[peer as usize].get().map_or_else(|| self.connect(peer), Ok)
     }
 

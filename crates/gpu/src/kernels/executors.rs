@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::courier::{Courier, Job, News};
 use super::params::{BLOCK_TILE_BYTES, FEW_BLOCKS, THREADS, TILES_PER_BLOCK};
-use super::queue::LaunchQueue;
+use super::queue::{LaunchQueue, Share};
 use crate::driver::{Error, Raw};
 use crate::stream::CopyStream;
 use crate::{Context, Gate, Pending};
@@ -47,7 +47,13 @@ struct Launcher {
 impl Launcher {
     /// # Safety
     /// As for [`Executors::start`].
-    unsafe fn launch(&mut self, context: &Context, work: Work, parts: [&[u64]; 2], to: Pending) {
+    unsafe fn launch(
+        &mut self,
+        context: &Context,
+        (work, share): (Work, Share),
+        parts: [&[u64]; 2],
+        to: Pending,
+    ) {
         let (function, blocks) = match work {
             Work::Blocks { tiles } if parts[0][0] <= FEW_BLOCKS as u64 => {
                 (self.copy_few, tiles.div_ceil(TILES_PER_BLOCK))
@@ -57,7 +63,7 @@ impl Launcher {
             Work::Fold { steps, .. } => (self.fold, steps.div_ceil(THREADS.into())),
         };
         // SAFETY: the caller's promise.
-        unsafe { self.queue.launch(context, function, blocks, parts, to) }
+        unsafe { self.queue.launch(context, function, (blocks, share), parts, to) }
     }
 }
 
@@ -107,7 +113,7 @@ impl Executors {
     pub(super) unsafe fn start(
         &mut self,
         context: &Context,
-        work: Work,
+        (work, share): (Work, Share),
         parts: [&[u64]; 2],
         pending: Pending,
     ) {
@@ -119,7 +125,7 @@ impl Executors {
             }
             suited => {
                 // SAFETY: the caller's promise.
-                unsafe { self.launcher.launch(context, work, parts, pending) };
+                unsafe { self.launcher.launch(context, (work, share), parts, pending) };
                 suited.into_iter().for_each(|(courier, _)| courier.note_lost_job(context));
             }
         }
@@ -135,11 +141,6 @@ impl Executors {
     pub(super) fn courier_is_free(&self, context: &Context, work: Work) -> Option<bool> {
         let courier = work.as_job().and(self.courier.as_ref())?;
         courier.is_present(context).then(|| !courier.is_busy())
-    }
-
-    #[inline]
-    pub(super) fn leave_room(&mut self, leaves_room: bool) {
-        self.launcher.queue.leaves_room = leaves_room;
     }
 
     pub(super) fn note_lost_job(&mut self, context: &Context) {
@@ -159,8 +160,9 @@ impl Executors {
         let news = self.courier.as_mut().and_then(|courier| courier.poll(context));
         let has_news = news.is_some();
         if let Some(News::Missed(argument, pending)) = news {
+            let work = (self.posted, Share::Whole);
             // SAFETY: `start` was promised this, and the work has no fate yet.
-            unsafe { self.launcher.launch(context, self.posted, [argument, &[]], pending) };
+            unsafe { self.launcher.launch(context, work, [argument, &[]], pending) };
         }
         self.launcher.queue.poll(context) | has_news
     }

@@ -17,6 +17,7 @@ use self::executors::{Executors, Work};
 pub use self::params::MAX_FOLD_OPERANDS;
 use self::params::{Block, Fold, Strided};
 pub(crate) use self::params::{Side, THREADS};
+pub use self::queue::Share;
 pub(crate) use self::tables::Tables;
 use crate::driver::Error;
 use crate::stream::CopyStream;
@@ -48,7 +49,7 @@ impl<Move: bytemuck::Pod> Batch<Move> {
 
     /// # Safety
     /// `work` is a batch of these moves.
-    unsafe fn start(&mut self, context: &Context, executors: &mut Executors, work: Work) {
+    unsafe fn start(&mut self, context: &Context, executors: &mut Executors, work: (Work, Share)) {
         if !self.moves.is_empty() {
             let parts = [&[self.moves.len() as u64], cast_slice(&self.moves)];
             // SAFETY: the callers of `Kernels::copy` vouched for the memory.
@@ -118,8 +119,8 @@ impl Kernels {
             let tiles = len.div_ceil(params::BLOCK_TILE_BYTES);
             return Some(self.blocks.push(tiles, |end| Block { from, to, len, end }));
         }
-        if self.is_idle() {
-            self.tables.recycle();
+        if self.is_idle() && self.tables.are_in_the_way(&[from, to]) {
+            self.tables.clear();
         }
         let word_size = 1 << (from.address_bits() | to.address_bits() | len | 16).trailing_zeros();
         let words = len as u64 / word_size;
@@ -129,7 +130,12 @@ impl Kernels {
         Some(self.strided.push(tiles, |end| Strided { from, to, words, word_size, end }))
     }
 
-    /// The same for up to [`PUT_LIMIT`] bytes, which travel in the launch itself. `None` if there are none.
+    /// Whether a copy of these operands would find room only once the work under way has ended.
+    pub fn are_too_busy_for(&self, operands: &[Operand]) -> bool {
+        !self.is_idle() && self.tables.are_in_the_way(operands)
+    }
+
+    /// Like [`Kernels::copy`], for up to [`PUT_LIMIT`] bytes, which travel in the launch itself. `None` if there are none.
     ///
     /// # Safety
     /// As for [`Kernels::copy`].
@@ -149,7 +155,7 @@ impl Kernels {
         if self.blocks.moves.len() + blocks > params::MANY_BLOCKS
             || self.strided.moves.len() == params::MANY_STRIDED
         {
-            self.flush(context);
+            self.flush(context, Share::Whole);
         }
     }
 
@@ -171,26 +177,20 @@ impl Kernels {
         let (fold, pending) = (Fold::new(sources, targets, len, op, scalar), Pending::default());
         let work =
             Work::Fold { steps: fold.len.div_ceil(fold.step.into()), sources: sources.len() };
+        let work = (work, Share::Whole);
         // SAFETY: the argument is a reduction's, and the caller vouches for the memory.
         unsafe { self.executors.start(context, work, [fold.words(), &[]], pending.clone()) };
         pending
     }
 
     /// Starts the copies gathered so far.
-    pub fn flush(&mut self, context: &Context) {
+    pub fn flush(&mut self, context: &Context, share: Share) {
         let Kernels { executors, blocks, strided, .. } = self;
         // SAFETY: each is the work of its batch, which is flushed before it outgrows its kernel.
         unsafe {
-            blocks.start(context, executors, Work::Blocks { tiles: blocks.tiles });
-            strided.start(context, executors, Work::Strided { tiles: strided.tiles });
+            blocks.start(context, executors, (Work::Blocks { tiles: blocks.tiles }, share));
+            strided.start(context, executors, (Work::Strided { tiles: strided.tiles }, share));
         }
-    }
-
-    /// The same for copies that the application may want to run its kernels beside.
-    pub fn flush_in_background(&mut self, context: &Context) {
-        self.executors.leave_room(true);
-        self.flush(context);
-        self.executors.leave_room(false);
     }
 
     /// Whether the courier would take the gathered copies: now if true, and if false after the job that it has.

@@ -28,6 +28,15 @@ const POLLS_PER_LOOK: u32 = 16;
 /// Four waves of blocks end more evenly than one, which saves 3% of a long copy.
 const WAVES: u32 = 4;
 
+/// How much of the GPU a long launch takes.
+#[derive(Clone, Copy)]
+pub enum Share {
+    /// The application waits for it.
+    Whole,
+    /// The application's kernels can start beside it.
+    Half,
+}
+
 pub(super) struct LaunchQueue {
     stream: Raw,
     copies: CopyStream,
@@ -35,8 +44,6 @@ pub(super) struct LaunchQueue {
     control: usize,
     /// The blocks that the GPU holds at a time.
     wave: u32,
-    /// Whether a launch takes only half of that, so that the application's kernels can start beside it.
-    pub(super) leaves_room: bool,
     /// Used again for each launch, unless a posted one still holds it.
     argument: Arc<[u64; MAX_WORDS]>,
     /// The ticket of the last launch.
@@ -62,7 +69,6 @@ impl LaunchQueue {
             signals,
             control,
             wave: context.capacity() / THREADS,
-            leaves_room: false,
             argument: Arc::new([0; MAX_WORDS]),
             launched: 0,
             revoked: None,
@@ -97,7 +103,7 @@ impl LaunchQueue {
         &mut self,
         context: &Context,
         function: Raw,
-        blocks: u64,
+        (blocks, share): (u64, Share),
         [first, second]: [&[u64]; 2],
         pending: Pending,
     ) {
@@ -110,8 +116,10 @@ impl LaunchQueue {
         header.copy_from_slice(&[ticket, self.signals as u64, self.control as u64]);
         rest[..first.len()].copy_from_slice(first);
         rest[first.len()..][..second.len()].copy_from_slice(second);
-        let most =
-            if self.leaves_room { self.wave / 2 } else { (WAVES * self.wave).min(u16::MAX.into()) };
+        let most = match share {
+            Share::Whole => (WAVES * self.wave).min(u16::MAX.into()),
+            Share::Half => self.wave / 2,
+        };
         let (blocks, broken) = (blocks.min(most.into()) as u32, Arc::clone(&self.broken));
         let (handles, own) = ([function as usize, self.stream as usize], pending.clone());
         let argument = Arc::clone(&self.argument);

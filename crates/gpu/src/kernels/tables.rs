@@ -7,8 +7,8 @@ use super::Side;
 use crate::stream::CopyStream;
 use crate::{Context, Direction, Operand};
 
-/// Room for nearly two million runs.
-const CAPACITY: usize = 32 << 20;
+/// Room for 2.2 million runs.
+const CAPACITY: usize = 36 << 20;
 /// A table's guide has an entry for at least so many runs on average, and a kernel searches only those.
 const RUNS_PER_GUIDE: usize = 4;
 
@@ -23,6 +23,12 @@ struct Table {
 fn guide(runs: &[[u64; 2]], len: usize, shift: u32) -> impl Iterator<Item = u32> {
     let run_of = |byte: u64| runs.partition_point(|&[start, _]| start <= byte) as u32 - 1;
     (0..len as u64).step_by(1 << shift).chain([u64::MAX]).map(run_of)
+}
+
+/// The most bytes that the table of an irregular leaf takes.
+fn table_size(leaf: &Layout) -> usize {
+    let per_run = size_of::<[u64; 2]>() + size_of::<u32>() / RUNS_PER_GUIDE;
+    leaf.run_count().saturating_add(2).saturating_mul(per_run)
 }
 
 /// A cache by layout id, filled from the front and emptied all at once.
@@ -75,8 +81,7 @@ impl Tables {
         if let Some(&table) = self.known.get(&id) {
             return Some(table);
         }
-        let per_run = size_of::<[u64; 2]>() + size_of::<u32>() / RUNS_PER_GUIDE;
-        let most = layout.run_count().saturating_add(2).saturating_mul(per_run);
+        let most = table_size(layout);
         if most > CAPACITY - self.used {
             self.overflowed |= most <= CAPACITY;
             return None;
@@ -115,11 +120,30 @@ impl Tables {
         Some(table)
     }
 
-    /// Makes room if a table was turned away. No launch may be using one.
+    /// Whether the tables of these operands do not fit now, and would if the others went.
+    pub(crate) fn are_in_the_way(&self, operands: &[Operand]) -> bool {
+        let (mut all, mut missing) = (0usize, 0usize);
+        for operand in operands.iter().filter(|operand| operand.block().is_none()) {
+            if let Leaf::Irregular { id, layout } = &operand.layout.strided().leaf {
+                let size = table_size(layout);
+                all = all.saturating_add(size);
+                missing =
+                    missing.saturating_add(if self.known.contains_key(id) { 0 } else { size });
+            }
+        }
+        missing > CAPACITY - self.used && all <= CAPACITY
+    }
+
+    /// Forgets every table. No launch may be using one.
+    pub(crate) fn clear(&mut self) {
+        (self.used, self.overflowed) = (0, false);
+        self.known.clear();
+    }
+
+    /// The same if a table was turned away.
     pub(crate) fn recycle(&mut self) {
-        if std::mem::take(&mut self.overflowed) {
-            self.used = 0;
-            self.known.clear();
+        if self.overflowed {
+            self.clear();
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The choice among algorithms that treat all ranks alike.
 
+use std::ops::Range;
+
 use crate::builder::Builder;
 use crate::reduce::{self, Vector};
 use crate::segment::SCRATCH;
@@ -10,6 +12,8 @@ use crate::{allgather, alltoall, barrier, between, broadcast, gather, neighbors,
 pub const SHORT: usize = 8 << 10;
 /// Up to here a broadcast has too few segments to fill a pipeline.
 pub(super) const UNPIPELINED: usize = 512 << 10;
+/// On one node, the root of a broadcast of such a length can put it in one place for all to read.
+const SHARED: Range<usize> = (16 << 10) + 1..255 << 10;
 /// Up to here, passing a block on through other ranks costs less than a message of its own.
 pub(super) const SMALL_BLOCK: usize = 1 << 10;
 /// The same for an all-to-all, which also packs and unpacks a block at each hop.
@@ -36,11 +40,15 @@ pub(super) fn is_sliced(size: usize, len: usize) -> bool {
     (2..=NODE).contains(&size) && len > SHORT
 }
 
-/// Only calls between two groups look at the placement, for what they do within one.
 pub(super) fn select(plan: &mut Builder, placement: &Placement, shape: &Shape) {
     let (rank, size) = (plan.rank, plan.size);
     match *shape {
         Shape::Barrier => barrier::dissemination(plan),
+        Shape::Broadcast { root, len }
+            if size <= NODE && SHARED.contains(&len) && placement.is_one_node() =>
+        {
+            broadcast::flat(plan, root, Span::output(len))
+        }
         Shape::Broadcast { root, len } => spread(plan, root, Span::output(len)),
         Shape::Gather { root, len, ref outputs, in_place } => {
             let own = (!in_place).then_some(Span::input(len));
