@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 
-use crate::arena::Arena;
 use crate::collective::Plans;
 use crate::errands::Errands;
 use crate::gpu::{Caller, Gpus};
@@ -14,6 +13,7 @@ use crate::node::{Inbound, Node};
 use crate::report::Report;
 use crate::scratch::ScratchPool;
 use crate::settings::Settings;
+use crate::staging::HostStaging;
 use crate::tally::Tallies;
 use crate::task::{Mail, Tasks};
 use crate::window::{Awaited, Exposed};
@@ -33,12 +33,12 @@ pub(crate) struct Core {
     pub mail: Mail<Note>,
     pub gpus: Gpus,
     /// Staging memory that holds parts of messages until their receivers have taken them.
-    pub transit: Arena,
+    pub transit: HostStaging,
     /// The same for whole messages that nobody has asked for yet.
     pub deposits: Deposits,
     /// Staging memory for this rank's own copies to and from the GPU, and for parts that it reads from
     /// other nodes. Neither waits for another rank's application.
-    pub bounce: Arena,
+    pub bounce: HostStaging,
     pub scratch: ScratchPool,
     pub plans: Plans,
     pub report: Report,
@@ -51,8 +51,10 @@ pub(crate) struct Core {
 impl Core {
     pub(crate) fn new(settings: &'static Settings, node: Node, errands: &'static Errands) -> Core {
         let inbound = RefCell::new(Inbound::new(node.lanes()));
-        let staging = node.segment.staging();
-        let deposits = staging.start + (staging.len() - DEPOSIT_ROOM) / 2;
+        let (segment, len) = (&node.segment, node.segment.staging().len());
+        let middle = (len - DEPOSIT_ROOM) / 2..(len + DEPOSIT_ROOM) / 2;
+        let [transit, deposits, bounce] = [0..middle.start, middle.clone(), middle.end..len]
+            .map(|part| HostStaging::of(segment, part));
         Core {
             settings,
             node,
@@ -65,9 +67,9 @@ impl Core {
             tasks: Tasks::default(),
             mail: Mail::default(),
             gpus: Gpus::default(),
-            transit: Arena::of(staging.start..deposits),
-            deposits: Deposits::of(deposits..deposits + DEPOSIT_ROOM),
-            bounce: Arena::of(deposits + DEPOSIT_ROOM..staging.end),
+            transit,
+            deposits: Deposits::of(deposits),
+            bounce,
             scratch: ScratchPool::default(),
             plans: Plans::default(),
             report: Report::new(settings.report),

@@ -4,7 +4,10 @@
 //! takes longer is a task: an `async fn` that is polled under that lock, by the application's threads
 //! while they are inside MPI and by a service thread when they are not.
 
+#![deny(unsafe_code)]
+
 mod arena;
+#[expect(unsafe_code, reason = "addresses become buffers here, and the CPU touches their bytes")]
 mod buffer;
 mod collective;
 mod core;
@@ -12,19 +15,29 @@ mod dispatch;
 mod engine;
 mod errands;
 mod error;
+#[expect(unsafe_code, reason = "hands buffers to the driver, and makes them of its memory")]
 mod gpu;
 mod insight;
 mod message;
+#[expect(unsafe_code, reason = "hands buffers to copy engines, kernels and reduction loops")]
 mod mover;
+#[expect(unsafe_code, reason = "hands buffers to libfabric")]
 mod network;
+#[expect(unsafe_code, reason = "opens and closes lanes and segments")]
 mod node;
 mod partitioned;
 pub mod report;
+#[expect(unsafe_code, reason = "an outcome is handed over without a lock")]
 mod request;
+#[expect(unsafe_code, reason = "makes buffers of its memory")]
 mod scratch;
+#[expect(unsafe_code, reason = "makes buffers of its memory")]
+mod staging;
+#[expect(unsafe_code, reason = "hands buffers and their mirrors to a stream")]
 mod stream;
 mod tally;
 mod task;
+#[expect(unsafe_code, reason = "makes buffers of the memory that a program has opened")]
 mod window;
 
 pub use buffer::{Buffer, Contents, HostBlock};

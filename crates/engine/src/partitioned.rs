@@ -5,20 +5,13 @@
 //! is its number.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use crate::error::Result;
 use crate::{Buffer, Engine, Envelope, Mode, Pattern, Peer, Request};
 
 /// The context, the number of parts, and the length of one.
-type Plan = Arc<[AtomicU64; 3]>;
-
-fn buffer_of(plan: &Plan) -> Buffer {
-    // SAFETY: the buffer keeps the words, which are read only when no message uses them.
-    unsafe { Buffer::host(plan.as_ptr().cast(), size_of::<[u64; 3]>()) }.keeping(plan.clone())
-}
+type Plan = [[u8; 8]; 3];
 
 /// The sending end.
 #[derive(Clone, Copy)]
@@ -35,8 +28,8 @@ impl PartSender {
         context: u64,
         [parts, part_len]: [usize; 2],
     ) -> PartSender {
-        let plan = Arc::new([context, parts as u64, part_len as u64].map(AtomicU64::new));
-        engine.send(buffer_of(&plan), to, envelope, Mode::Standard);
+        let plan: Plan = [context, parts as u64, part_len as u64].map(u64::to_ne_bytes);
+        engine.send(Buffer::owning(plan.concat()), to, envelope, Mode::Standard);
         PartSender { to, context }
     }
 
@@ -49,7 +42,7 @@ impl PartSender {
 
 /// The receiving end.
 pub struct PartReceiver {
-    plan: Plan,
+    plan: Buffer,
     planned: Request,
 }
 
@@ -64,8 +57,8 @@ pub struct Parts {
 impl PartReceiver {
     /// Listens for the next plan that fits `pattern`.
     pub fn new(engine: &Engine, pattern: Pattern) -> PartReceiver {
-        let plan = Plan::default();
-        PartReceiver { planned: engine.receive(buffer_of(&plan), pattern), plan }
+        let plan = Buffer::owning(Plan::default().concat());
+        PartReceiver { planned: engine.receive(plan.clone(), pattern), plan }
     }
 
     /// Starts to receive every part of the next message.
@@ -76,7 +69,8 @@ impl PartReceiver {
         let request = engine.submit(move |core| {
             core.start(async move {
                 core.end_of(planned).await?;
-                let [context, parts, len] = plan.each_ref().map(|word| word.load(Relaxed));
+                let word = |at| u64::from_ne_bytes(plan.window(at..at + 8).first());
+                let [context, parts, len] = [0, 8, 16].map(word);
                 let boundary = |index: u64| ((index * len) as usize).min(whole.len());
                 let receive = |index| {
                     let pattern = Pattern { context, source: Some(0), tag: Some(index as u32) };

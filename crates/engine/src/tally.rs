@@ -3,7 +3,6 @@
 //! It lies in memory that those on its keeper's node share. The others ask the keeper.
 
 use std::cell::RefCell;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Weak};
 
@@ -41,8 +40,7 @@ pub enum Tally {
 pub(crate) struct Tallies(RefCell<FxHashMap<u64, Weak<Region>>>);
 
 fn apply(region: &Region, change: Change) -> usize {
-    // SAFETY: a region starts on a page, holds at least that page, and this word is used only atomically.
-    let word = unsafe { AtomicUsize::from_ptr(region.start() as *mut usize) };
+    let word = region.counter();
     match change {
         Change::Add(amount) => word.fetch_add(amount, SeqCst),
         Change::Set(value) => word.swap(value, SeqCst),

@@ -1,12 +1,14 @@
 //! What a library that is a guest in its process needs of Linux: threads that take no signals, a way to
-//! undo other libraries' handlers, and who is at the other end of a socket.
+//! undo other libraries' handlers, who is at the other end of a socket, and ways to end.
 
 mod limits;
 mod peer;
+mod process;
 mod signals;
 mod thread;
 
 pub use limits::naming_limit;
 pub use peer::{is_own_user, peer_process};
+pub use process::{exit_at_once, flush_streams, online_cores, run_at_exit, this_thread};
 pub use signals::as_guest;
 pub use thread::spawn_quietly;

@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::ptr;
+use std::sync::atomic::AtomicUsize;
 
 use rustix::fs::fstat;
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
@@ -48,6 +49,13 @@ impl Region {
     #[inline]
     pub fn start(&self) -> usize {
         self.start
+    }
+
+    /// Its first word, for a region that holds a counter and no latches.
+    pub fn counter(&self) -> &AtomicUsize {
+        assert!(self.len >= size_of::<usize>());
+        // SAFETY: it lies within the mapping, which starts on a page, and is used only atomically.
+        unsafe { AtomicUsize::from_ptr(self.start as *mut usize) }
     }
 
     /// The `index`th of the latches with which it starts.

@@ -4,6 +4,7 @@ mod about;
 mod block;
 mod host;
 mod locate;
+mod owned;
 
 use std::any::Any;
 use std::ops::Range;

@@ -260,8 +260,8 @@ impl Run {
         let scratch = core.scratch.take(size * RECORD);
         let scratch = scratch.unwrap_or_else(|error| core.node.launcher.fail(&error));
         let room = |from: usize| scratch.buffer().window(from * RECORD..(from + 1) * RECORD);
-        // SAFETY: every send is waited for below.
-        let record = unsafe { Buffer::host(own.as_ptr(), own.len()) };
+        let record = room(rank).window(0..own.len());
+        record.unpack(own);
         let others = || (0..size).filter(|&other| other != rank);
         let sends: SmallVec<[Request; 4]> = others()
             .map(|to| core.send(record.clone(), team.peer(to), team.envelope(turn), Mode::Standard))
@@ -269,16 +269,14 @@ impl Run {
         let receives: SmallVec<[Request; 4]> =
             others().map(|from| core.receive(room(from), team.pattern(turn, from))).collect();
         core.tasks.until(|| sends.iter().chain(&receives).all(Request::is_complete)).await;
-        let mut outcomes = receives.iter().filter_map(Request::outcome);
+        let (mut outcomes, mut bytes) = (receives.iter().filter_map(Request::outcome), [0; RECORD]);
         for from in 0..size {
             if from == rank {
                 read(from, own);
-            } else if let (Some(outcome), Some(start)) =
-                (outcomes.next(), room(from).as_host_block())
-            {
-                let len = outcome.into_result()?.len;
-                // SAFETY: the receive has written so many bytes there.
-                read(from, unsafe { std::slice::from_raw_parts(start, len) });
+            } else if let Some(outcome) = outcomes.next() {
+                let bytes = &mut bytes[..outcome.into_result()?.len];
+                room(from).pack(bytes);
+                read(from, bytes);
             }
         }
         Ok(())

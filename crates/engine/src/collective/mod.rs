@@ -1,5 +1,6 @@
 //! Collectives: a call becomes a shape, the shape a schedule, and a task runs that.
 
+#[expect(unsafe_code, reason = "reads and writes other processes' buffers")]
 mod across;
 mod call;
 mod direct;

@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::message::reserved::{FAREWELL, ROLL_CALL};
 use crate::node::{Launcher, Node, all_are_near, node_of, record_nodes};
 use crate::settings::{self, Checking};
+use crate::task::pieces;
 use crate::{Blocks, Buffer, Call, Collective, Hold, Identity, Peer, Spawn, Team, calls, findings};
 
 impl Engine {
@@ -60,15 +61,14 @@ impl Engine {
     /// In a job that spans nodes, learns every rank's. A rank that cannot be reached shows here.
     fn call_roll(&'static self) -> Result<()> {
         let own = self.open_network()?.node;
-        let (mut nodes, everyone) = (vec![own; self.size()], self.whole_job(ROLL_CALL));
-        // SAFETY: the table outlives the collective.
-        let table = unsafe { Buffer::host(nodes.as_mut_ptr().cast(), size_of_val(&nodes[..])) };
-        let gather = Collective::Allgather { input: None, outputs: Blocks::Even(table) };
+        let (entry, everyone) = (own.to_ne_bytes(), self.whole_job(ROLL_CALL));
+        let table = Buffer::owning(entry.repeat(self.size()));
+        let gather = Collective::Allgather { input: None, outputs: Blocks::Even(table.clone()) };
         let (turn, call) = (everyone.next_turn(), Call::new(gather, &everyone));
         self.wait(self.submit(move |core| core.collective(everyone, turn, call))).into_result()?;
-        // SAFETY: this only reads a number.
-        let cores = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
-        self.crowded.fetch_or(record_nodes(nodes, own) > cores as usize, Relaxed);
+        let entries = pieces(table.len(), entry.len());
+        let nodes = entries.map(|at| u64::from_ne_bytes(table.window(at).first())).collect();
+        self.crowded.fetch_or(record_nodes(nodes, own) > weft_os::online_cores(), Relaxed);
         Ok(())
     }
 

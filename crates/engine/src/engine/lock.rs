@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::RawMutex as Ordinary;
 use parking_lot::lock_api::{self, GuardNoSend, RawMutex, RawMutexTimed};
+use weft_os::this_thread;
 use weft_shm::Bias;
 
 use super::turns::spin_within;
@@ -44,12 +45,6 @@ struct Holding {
 
 // SAFETY: the lock itself guards it.
 unsafe impl Sync for Holding {}
-
-#[inline(always)]
-pub(super) fn this_thread() -> usize {
-    // SAFETY: the call has no preconditions.
-    unsafe { libc::pthread_self() as usize }
-}
 
 impl Biased {
     /// `can_bias` comes from [`Bias::prepare`].

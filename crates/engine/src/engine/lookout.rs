@@ -38,8 +38,7 @@ impl Engine {
         let posted = POSTED.get_or_init(|| {
             OWNER.get_or_init(|| (self, std::process::id()));
             self.has_network.store(true, Relaxed);
-            // SAFETY: the library is never unloaded, so the function is there at the exit.
-            unsafe { libc::atexit(stand_down) };
+            weft_os::run_at_exit(stand_down);
             self.start_thread("weft-network", || self.keep_lookout()).map(drop)
         });
         posted.clone().map(|()| identity)

@@ -2,14 +2,17 @@
 
 mod helper;
 mod job;
+#[expect(unsafe_code, reason = "implements a lock")]
 mod lock;
 mod lookout;
 mod plain;
 mod relay;
 mod service;
+#[expect(unsafe_code, reason = "lends its stack to a collective")]
 mod spot;
 mod turns;
 mod wait;
+#[expect(unsafe_code, reason = "takes the program's word for a window's memory")]
 mod windows;
 
 use std::cell::Cell;
@@ -68,6 +71,7 @@ struct Confined(&'static Core);
 
 // SAFETY: the core and its tasks are reached through the engine's mutex only, and nothing that
 // shares their unsynchronised parts leaves it.
+#[expect(unsafe_code)]
 unsafe impl Send for Confined {}
 
 thread_local! {

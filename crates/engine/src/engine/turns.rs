@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::time::{Duration, Instant};
 
-use super::lock::this_thread;
+use weft_os::this_thread;
 
 /// A holder that has made no call for this long has gone on to something else.
 const SILENCE: Duration = Duration::from_micros(2);

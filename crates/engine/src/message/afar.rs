@@ -100,8 +100,6 @@ impl Core {
         let read = unsafe { self.read_from(far, source, place, to.len()) }.await;
         release();
         read?;
-        // SAFETY: the lease outlives the copy.
-        let staged = unsafe { Buffer::host(lease.address() as *const u8, to.len()) };
-        Ok(self.copy(&staged, &to).await?)
+        Ok(self.copy(&lease.buffer(), &to).await?)
     }
 }

@@ -5,7 +5,6 @@
 //! can serve many receivers.
 
 use std::cell::RefCell;
-use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -14,15 +13,15 @@ use serde::{Deserialize, Serialize};
 use super::route::{Memory, choose};
 use super::wire::{DEPOSIT, encode_briefly};
 use super::{EAGER_LIMIT, Envelope};
-use crate::arena::{Arena, Lease};
 use crate::core::Core;
 use crate::error::Result;
 use crate::report::{Counter, Stopwatch};
+use crate::staging::{HostLease, HostStaging};
 use crate::task::pieces;
 use crate::{Buffer, Peer};
 
 /// A deposit stays until it is received, so deposits have staging memory that nothing else waits for.
-/// It is twice a second-level cache, for [`Arena::lease_in_turn`].
+/// It is twice a second-level cache, for [`HostStaging::lease_in_turn`].
 pub(crate) const DEPOSIT_ROOM: usize = 2 << 20;
 /// From 256 KiB a message's trips to ask for its parts hardly matter, and programs count on cancelling it.
 const LONGEST: usize = 255 << 10;
@@ -37,9 +36,9 @@ const LOOKS: usize = 1024;
 
 /// This rank's deposits.
 pub(crate) struct Deposits {
-    room: Arena,
+    room: HostStaging,
     /// Those that it has not yet seen collected, each with the number of its readers.
-    made: RefCell<Vec<(Lease<'static>, usize)>>,
+    made: RefCell<Vec<(HostLease<'static>, usize)>>,
 }
 
 /// Where a message lies in the staging memory of its sender's segment.
@@ -81,12 +80,12 @@ impl Deposit<'_> {
 }
 
 impl Deposits {
-    pub(crate) fn of(room: Range<usize>) -> Deposits {
-        Deposits { room: Arena::of(room), made: RefCell::default() }
+    pub(crate) fn of(room: HostStaging) -> Deposits {
+        Deposits { room, made: RefCell::default() }
     }
 
     /// Takes room, after freeing that of the deposits that have been collected.
-    fn lease(&'static self, len: usize) -> Option<Lease<'static>> {
+    fn lease(&'static self, len: usize) -> Option<HostLease<'static>> {
         // SAFETY: each lease holds a deposit.
         let collected = |at| unsafe { Deposit::at(at, 0) }.collected.load(Acquire);
         self.made.borrow_mut().retain(|(lease, readers)| collected(lease.address()) < *readers);

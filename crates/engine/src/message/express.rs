@@ -12,12 +12,12 @@ use weft_gpu::Direction;
 use super::receive::{Body, Message, Posted, outcome};
 use super::send::Outgoing;
 use super::wire::{EAGER, Note};
-use crate::arena::Lease;
 use crate::core::Core;
 use crate::gpu::{Gpu, Job};
 use crate::mover::Crossing;
 use crate::report::{Counter, Stopwatch};
 use crate::request::Completer;
+use crate::staging::HostLease;
 use crate::{Buffer, Outcome};
 
 /// A longer copy between host and GPU goes in parts.
@@ -33,7 +33,7 @@ pub(crate) struct Express {
 /// What follows a job.
 enum Sequel {
     /// A short message has been copied to the lease, and goes from there.
-    Send(Outgoing, Completer, Lease<'static>),
+    Send(Outgoing, Completer, HostLease<'static>),
     Receive(Posted, Message, Stopwatch, Between),
     Copy([Buffer; 2], Completer, Between),
 }
@@ -41,14 +41,8 @@ enum Sequel {
 /// What a job uses beside the application's buffer.
 enum Between {
     Nothing,
-    Pinned(Lease<'static>),
+    Pinned(HostLease<'static>),
     Mapped { _source: Buffer },
-}
-
-/// The first `len` bytes of a lease, which it outlives.
-fn block_of(lease: &Lease, len: usize) -> Buffer {
-    // SAFETY: every caller has leased so much, and is done with the buffer before the lease goes.
-    unsafe { Buffer::host(lease.address() as _, len) }
 }
 
 impl Core {
@@ -149,7 +143,7 @@ impl Core {
     ///
     /// # Safety
     /// The buffer and the lease are left alone until the job has a fate.
-    unsafe fn begin_reading(&'static self, device: &Buffer) -> Option<(Job, Lease<'static>)> {
+    unsafe fn begin_reading(&'static self, device: &Buffer) -> Option<(Job, HostLease<'static>)> {
         let (gpu, lease) = (&*self.gpu_if_ready(device)?, self.bounce.lease(device.len())?);
         let (host, direction) = (lease.address(), Direction::ToHost);
         // SAFETY: the caller's promise.
@@ -172,7 +166,7 @@ impl Core {
             return Some((job, Between::Nothing));
         }
         let lease = self.bounce.lease(from.len())?;
-        from.copy_to(&block_of(&lease, from.len()));
+        from.copy_to(&lease.buffer());
         let (host, direction) = (lease.address(), Direction::ToGpu);
         // SAFETY: the caller's promise.
         let job = unsafe { self.begin_crossing(Crossing { gpu, device, host, direction }) };
@@ -219,7 +213,7 @@ impl Core {
             Sequel::Receive(posted, message, ..) => self.receive_as_task(posted, message),
             Sequel::Copy([_, to], completer, between) if was_done => {
                 if let (Between::Pinned(lease), true) = (between, to.is_host()) {
-                    block_of(&lease, to.len()).copy_to(&to);
+                    lease.buffer().copy_to(&to);
                 }
                 completer.complete(Outcome::default());
             }
@@ -228,9 +222,9 @@ impl Core {
     }
 
     /// A message that must wait for its peer leaves the pinned memory to others.
-    fn send_from(&'static self, lease: &Lease, send: Outgoing, completer: Completer) {
+    fn send_from(&'static self, lease: &HostLease, send: Outgoing, completer: Completer) {
         let (link, len) = (self.node.link(send.to), send.buffer.len());
-        let copy = block_of(lease, len);
+        let copy = lease.buffer();
         let streams = link.streams_body(len);
         let fill = |out: &mut [u8]| copy.pack_for_peer(out, streams);
         if link.has_credit()

@@ -263,11 +263,8 @@ impl Core {
                 self.work(gpu, Work::copy(End::Far(&source), End::Own(&to))).await
             }
             (Staged::Host(offset), None) => {
-                let staging = self.node.link(peer).segment().staging();
-                // SAFETY: no segment is unmapped while a task exists, and the sender leaves the part alone
-                // until it is released.
-                let staging = unsafe { Buffer::host(staging.start as *const u8, staging.len()) };
-                let staged = staging.window(offset..offset + to.len());
+                // The sender leaves the part alone until it is released.
+                let staged = self.node.link(peer).staging().window(offset..offset + to.len());
                 if streams {
                     staged.stream_to(&to);
                     Ok(())

@@ -4,8 +4,11 @@
 //! it. Any other is offered: once it is matched, the receiver picks a route and drives the transfer, and
 //! the sender does what it is asked to.
 
+#[expect(unsafe_code, reason = "has the network fill buffers")]
 mod afar;
+#[expect(unsafe_code, reason = "shares a deposit's words with its readers")]
 mod deposit;
+#[expect(unsafe_code, reason = "keeps buffers for GPU jobs that no task awaits")]
 mod express;
 mod fetch;
 mod lists;
@@ -14,7 +17,9 @@ mod receive;
 pub(crate) mod reserved;
 mod route;
 mod send;
+#[expect(unsafe_code, reason = "writes to another process's buffer")]
 mod serve;
+#[expect(unsafe_code, reason = "reads another process's buffer")]
 mod single_copy;
 mod unmatched;
 pub(crate) mod vet;

@@ -331,10 +331,7 @@ impl Core {
             match &message.body {
                 Body::Eager(payload) if moved.is_ok() => {
                     let stopwatch = self.report.stopwatch();
-                    // SAFETY: the payload outlives the copy.
-                    moved = self
-                        .copy(&unsafe { Buffer::host(payload.as_ptr(), target.len()) }, &target)
-                        .await;
+                    moved = self.copy_bytes(payload, &target).await;
                     self.report.deliver(Counter::Eager, sent, stopwatch);
                 }
                 Body::Eager(_) => {}

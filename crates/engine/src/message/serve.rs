@@ -122,9 +122,7 @@ impl Core {
         reply: Address,
     ) -> Result<(), Failure> {
         let lease = self.tasks.retry(|| self.transit.lease_in_turn(part.len())).await;
-        // SAFETY: the lease outlives the copy, and the receiver's use of it.
-        let staging = unsafe { Buffer::host(lease.address() as *const u8, part.len()) };
-        let link = self.node.link(peer);
+        let (staging, link) = (lease.buffer(), self.node.link(peer));
         if part.is_host() && link.streams() {
             part.stream_to(&staging);
         } else {

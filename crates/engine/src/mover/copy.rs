@@ -31,6 +31,13 @@ impl Core {
         Box::pin(self.copy_with_gpu(from, to)).await
     }
 
+    /// Fills a settled buffer with the first of `bytes`.
+    pub(crate) async fn copy_bytes(&'static self, bytes: &[u8], to: &Buffer) -> Result<()> {
+        // SAFETY: the bytes outlive the copy, which only reads them.
+        let from = unsafe { Buffer::host(bytes.as_ptr(), bytes.len()) };
+        self.copy(&from.window(0..to.len()), to).await
+    }
+
     /// A settled copy of `buffer`'s packed bytes in host memory.
     pub(crate) async fn copy_to_scratch(
         &'static self,
@@ -88,8 +95,7 @@ impl Core {
 
     async fn bounce_part(&self, from: &Buffer, to: &Buffer, part: Range<usize>) -> Result<()> {
         let lease = self.tasks.retry(|| self.bounce.lease(part.len())).await;
-        // SAFETY: the lease outlives both copies.
-        let pinned = unsafe { Buffer::host(lease.address() as *const u8, part.len()) };
+        let pinned = lease.buffer();
         for (end, direction) in [(from, Direction::ToHost), (to, Direction::ToGpu)] {
             let end = end.window(part.clone());
             match (end.gpu(), direction) {

@@ -1,5 +1,6 @@
 //! Reductions of buffers in any memory, with the same bits on every route.
 
+use std::mem::MaybeUninit;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -165,6 +166,26 @@ pub(crate) fn fold_host_blocks(
     // SAFETY: each operand is as long as the result, which is one of them or apart from both.
     unsafe { combine(op, scalar, left, right, into.as_host_block()?, into.len() / scalar.size()) };
     Some(())
+}
+
+/// Folds `operand` onto `place` with a built-in operation. Both are host buffers of any layout.
+pub(crate) fn fold_onto_host(place: &Buffer, operand: &Buffer, reduction: &Reduction) {
+    const CACHED: usize = 4 << 10;
+    if fold_host_blocks(&[place.clone(), operand.clone()], place, reduction).is_some() {
+        return;
+    }
+    let mut rooms = [MaybeUninit::<[u128; CACHED / 16]>::uninit(); 2];
+    for part in pieces(place.len(), CACHED / reduction.unit() * reduction.unit()) {
+        // SAFETY: each room holds a part, and is used only in this turn of the loop.
+        let packed = rooms
+            .each_mut()
+            .map(|room| unsafe { Buffer::host(room.as_mut_ptr().cast(), part.len()) });
+        let place = place.window(part.clone());
+        place.copy_to(&packed[0]);
+        operand.window(part).copy_to(&packed[1]);
+        fold_host_blocks(&packed, &packed[0], reduction).expect("the rooms are host blocks");
+        packed[0].copy_to(&place);
+    }
 }
 
 fn fold_many(sources: &[Buffer], into: &Buffer, op: Op, scalar: Scalar) -> Option<()> {

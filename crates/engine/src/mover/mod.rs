@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 pub(crate) use self::cross::Crossing;
 pub use self::fold::Reduction;
-pub(crate) use self::fold::fold_host_blocks;
+pub(crate) use self::fold::{fold_host_blocks, fold_onto_host};
 use crate::core::Core;
 use crate::error::Result;
 use crate::request::Completer;

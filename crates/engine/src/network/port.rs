@@ -5,7 +5,6 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
@@ -55,20 +54,15 @@ impl Core {
 }
 
 fn post(engine: &Engine, to: Peer, [source, tag]: [u32; 2], bytes: &[u8]) {
-    let copy = Arc::new(bytes.to_vec());
-    // SAFETY: the buffer keeps the copy.
-    let buffer = unsafe { Buffer::host(copy.as_ptr(), copy.len()) }.keeping(copy);
+    let buffer = Buffer::owning(bytes.to_vec());
     engine.send(buffer, to, Envelope { context: PORTS, source, tag }, Mode::Standard);
 }
 
 fn read(engine: &Engine, message: Message) -> io::Result<Vec<u8>> {
-    let (mut bytes, len) = (Vec::new(), message.status().len);
-    bytes.try_reserve_exact(len)?;
-    bytes.resize(len, 0);
-    // SAFETY: the bytes outlive the receive.
-    let room = unsafe { Buffer::host(bytes.as_mut_ptr(), len) };
-    engine.wait(engine.receive_message(room, message)).into_result().map_err(io::Error::other)?;
-    Ok(bytes)
+    let room = Buffer::zeroed(message.status().len)?;
+    let receive = engine.receive_message(room.clone(), message);
+    engine.wait(receive).into_result().map_err(io::Error::other)?;
+    Ok(room.try_to_vec()?)
 }
 
 /// A port that processes on other nodes can call, if they know its address.

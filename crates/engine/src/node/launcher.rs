@@ -96,9 +96,7 @@ impl Launcher {
         if !self.is_wefts {
             self.is_done.store(true, Relaxed);
             let is_first = OWED.set((self, std::process::id())).is_ok();
-            // SAFETY: the C library runs the handler before it unloads this code.
-            if self.is_exiting.load(Relaxed) || (is_first && unsafe { libc::atexit(at_exit) } != 0)
-            {
+            if self.is_exiting.load(Relaxed) || (is_first && !weft_os::run_at_exit(at_exit)) {
                 self.take_leave();
             }
             return Ok(());
@@ -154,13 +152,11 @@ impl Launcher {
 
     /// Ends the job. No exit handler runs, since one could wait for the GPU or for another rank.
     pub(crate) fn abort(&self, code: i32) -> ! {
-        // SAFETY: a null stream flushes all of the C library's.
-        unsafe { libc::fflush(std::ptr::null_mut()) };
+        weft_os::flush_streams();
         if let Some(Some(client)) = self.client.try_lock_for(PATIENCE).as_deref_mut() {
             client.abort(code);
         }
-        // SAFETY: it does not return.
-        unsafe { libc::_exit(code) }
+        weft_os::exit_at_once(code)
     }
 
     /// Ends the job over an error that belongs to no call.

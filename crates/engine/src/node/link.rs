@@ -10,6 +10,7 @@ use weft_layout::streaming_pays;
 use weft_shm::{Address, Lane, LaneWriter, Process, Segment};
 
 use super::distance::Distance;
+use crate::Buffer;
 use crate::network::Far;
 use crate::settings::{self, Switch};
 use crate::task::{TaskId, Tasks};
@@ -94,6 +95,13 @@ impl Link {
             Way::Near(near) => &near.segment,
             Way::Far(_) => unreachable!("a process on another node shares no memory"),
         }
+    }
+
+    /// The staging memory of such a peer. A task may keep it, since no segment is unmapped while one exists.
+    pub(crate) fn staging(&self) -> Buffer {
+        let staging = self.segment().staging();
+        // SAFETY: the segment is mapped, and so stays.
+        unsafe { Buffer::host(staging.start as *const u8, staging.len()) }
     }
 
     pub(super) fn door(&self) -> Option<Address> {

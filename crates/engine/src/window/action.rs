@@ -1,12 +1,11 @@
 //! What an access does, how it is described to its target, and its arithmetic on the host.
 
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use weft_layout::{Layout, Op, Scalar};
 
-use crate::mover::fold_host_blocks;
+use crate::mover::fold_onto_host;
 use crate::task::{Address, pieces};
 use crate::{Buffer, Reduction};
 
@@ -137,29 +136,10 @@ impl Update {
             }
         }
         match self.reduction() {
-            Some(reduction) => combine(place, operand, &reduction),
+            Some(reduction) => fold_onto_host(place, operand, &reduction),
             None => operand.copy_to(place),
         }
         true
-    }
-}
-
-fn combine(place: &Buffer, operand: &Buffer, reduction: &Reduction) {
-    const CACHED: usize = 4 << 10;
-    if fold_host_blocks(&[place.clone(), operand.clone()], place, reduction).is_some() {
-        return;
-    }
-    let mut rooms = [MaybeUninit::<[u128; CACHED / 16]>::uninit(); 2];
-    for part in pieces(place.len(), CACHED / reduction.unit() * reduction.unit()) {
-        // SAFETY: each room holds a part, and is used only in this turn of the loop.
-        let packed = rooms
-            .each_mut()
-            .map(|room| unsafe { Buffer::host(room.as_mut_ptr().cast(), part.len()) });
-        let place = place.window(part.clone());
-        place.copy_to(&packed[0]);
-        operand.window(part).copy_to(&packed[1]);
-        fold_host_blocks(&packed, &packed[0], reduction).expect("the rooms are host blocks");
-        packed[0].copy_to(&place);
     }
 }
 

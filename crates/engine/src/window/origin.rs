@@ -95,8 +95,7 @@ impl Core {
         let send = |data, tag| self.send(data, peer, window.envelope(tag), Mode::Standard);
 
         let mut messages = SmallVec::<[Request; 2]>::new();
-        // SAFETY: the task below keeps the bytes until they are sent.
-        messages.push(send(unsafe { Buffer::host(bytes.as_ptr(), bytes.len()) }, ACCESS_TAG));
+        messages.push(send(Buffer::owning(bytes), ACCESS_TAG));
         for part in order.parts() {
             let sent = operand.as_ref().filter(|_| enclosed.is_none());
             messages.extend(sent.map(|data| send(data.window(part.clone()), out)));
@@ -115,7 +114,6 @@ impl Core {
             for message in messages {
                 result = result.and(self.end_of(message).await);
             }
-            drop(bytes);
             self.end_awaiting(peer);
             window.ledger.settle(number, &result);
             result

@@ -71,16 +71,12 @@ impl Core {
         let dialogue = Dialogue { core: self, window, origin };
         let next = || queues.borrow_mut().get_mut(&envelope)?.pop_front();
         while let Some(message) = next() {
-            let (mut bytes, len) = (Vec::new(), message.status().len);
-            if bytes.try_reserve_exact(len).is_err() {
-                self.fail_over_nonsense(peer);
-            }
-            bytes.resize(len, 0);
-            // SAFETY: the bytes outlive the receive.
-            let room = unsafe { Buffer::host(bytes.as_mut_ptr(), len) };
-            if let Err(error) = self.end_of(self.receive_message(room, message)).await {
+            let room = Buffer::zeroed(message.status().len);
+            let room = room.unwrap_or_else(|_| self.fail_over_nonsense(peer));
+            if let Err(error) = self.end_of(self.receive_message(room.clone(), message)).await {
                 self.node.launcher.fail(&error);
             }
+            let bytes = room.try_to_vec().unwrap_or_else(|_| self.fail_over_nonsense(peer));
             let order = postcard::from_bytes(&bytes).ok().filter(Order::is_sound);
             dialogue.obey(order.unwrap_or_else(|| self.fail_over_nonsense(peer))).await;
         }
@@ -186,8 +182,7 @@ impl Dialogue {
             Ok(scratch[scratch.len() - 1].buffer().clone())
         };
         let result = order.has_result.then(&mut room).transpose()?;
-        // SAFETY: the order outlives this call, and its operand is only read.
-        let mut operand = order.operand.map(|bytes| unsafe { Buffer::host(bytes.as_ptr(), len) });
+        let mut operand = order.operand.map(|bytes| Buffer::owning(bytes.to_vec()));
         if owed.0 {
             let message = self.receive(operand.insert(room()?).clone(), out);
             owed.0 = false;

@@ -1,0 +1,32 @@
+//! This process: its threads, its machine and its end.
+
+/// An even number that no other living thread of the process has.
+#[inline(always)]
+pub fn this_thread() -> usize {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::pthread_self() as usize }
+}
+
+/// How many cores the machine has in use, whichever of them this process may have.
+pub fn online_cores() -> usize {
+    // SAFETY: this only reads a number.
+    unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) as usize }
+}
+
+/// Has `handler` run when the process exits. Says whether the C library had room for it.
+pub fn run_at_exit(handler: extern "C" fn()) -> bool {
+    // SAFETY: the C library runs the handler before it unloads this code.
+    unsafe { libc::atexit(handler) == 0 }
+}
+
+/// Writes out what the C library's streams hold.
+pub fn flush_streams() {
+    // SAFETY: a null stream stands for all of them.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+}
+
+/// Ends the process without running any exit handler.
+pub fn exit_at_once(code: i32) -> ! {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::_exit(code) }
+}
