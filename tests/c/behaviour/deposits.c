@@ -1,4 +1,4 @@
-/* Host messages that their sender copies to shared memory unasked. The cases run with single-copy access off. */
+/* Host messages that their sender copies to shared memory unasked. Only a broadcast is so where it could be read in place. */
 #include "../support/job.h"
 
 enum { SIZE = 100 << 10 };
@@ -86,9 +86,31 @@ static void sender_ends_first(void) {
     MPI_Session_finalize(&session);
 }
 
+/* The root is done with the first broadcasts before any reader has come. Their room is used again only when the last
+   reader, who is late, has had them too. */
+static void broadcasts(void) {
+    enum { AHEAD = 10, ALL = 70 };
+    Memory memory = memory_new(HOST, SIZE);
+    job_start(MPI_THREAD_SINGLE);
+    for (int from = 1; from < ranks; from++) { /* nothing is deposited for a rank that has sent nothing */
+        if (rank == from) MPI_Send(NULL, 0, MPI_BYTE, 0, 0, WORLD);
+        if (rank == 0) MPI_Recv(NULL, 0, MPI_BYTE, from, 0, WORLD, MPI_STATUS_IGNORE);
+    }
+    if (rank > 0) MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    if (rank == ranks - 1) usleep(200 * 1000);
+    for (int i = 0; i < ALL; i++) {
+        for (int to = 1; rank == 0 && i == AHEAD && to < ranks; to++) MPI_Send(NULL, 0, MPI_BYTE, to, 0, WORLD);
+        pattern_write(memory, rank == 0 ? i : 999);
+        MPI_Bcast(memory.at, SIZE, MPI_BYTE, 0, WORLD);
+        CHECK_PATTERN(memory, i);
+    }
+    MPI_Finalize();
+}
+
 int main(int argc, char **argv) {
     const Scenario scenarios[] = {{"more-than-fit", more_than_fit}, {"truncated", truncated},
-                                  {"cancelled", long_send_is_cancelled}, {"sender-ends-first", sender_ends_first}};
+                                  {"cancelled", long_send_is_cancelled}, {"sender-ends-first", sender_ends_first},
+                                  {"broadcasts", broadcasts}};
     (void)argc;
     find_scenario(argv, scenarios, LENGTH(scenarios))->run();
 }

@@ -140,6 +140,35 @@ static void staging(void) {
     CHECK_EQ((before - free_bytes()) >> 20, (size_t)(ranks * atoi(scenario_words[0])));
 }
 
+/* Three irregular types, of which the kernels' tables hold only two at a time. */
+static void large_types(void) {
+    enum { TYPES = 3, BLOCKS = 1000000, STRIDE = 5 };
+    MPI_Datatype types[TYPES];
+    MPI_Request requests[2];
+    int *places[TYPES];
+    for (unsigned t = 0, seed = 1; t < TYPES; t++) {
+        places[t] = malloc(BLOCKS * sizeof(int));
+        for (int i = 0; i < BLOCKS; i++) places[t][i] = STRIDE * i + rand_r(&seed) % (STRIDE - 1);
+        MPI_Type_create_indexed_block(BLOCKS, 1, places[t], MPI_UINT32_T, &types[t]);
+        MPI_Type_commit(&types[t]);
+    }
+    Memory out = memory_new(DEVICE, 4 * STRIDE * BLOCKS), in = memory_new(DEVICE, out.size);
+    uint32_t *image = malloc(in.size);
+    pattern_write(out, rank);
+    for (int sent = 0; sent < TYPES; sent++) {
+        int received = (sent + 1) % TYPES;
+        pattern_write(in, 99);
+        MPI_Irecv(in.at, 1, types[received], previous, 0, WORLD, &requests[0]);
+        MPI_Isend(out.at, 1, types[sent], next, 0, WORLD, &requests[1]);
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+        memory_read(in, 0, image, in.size);
+        for (int word = 0; word < STRIDE * BLOCKS; word++) {
+            bool has_come = word == places[received][word / STRIDE];
+            CHECK_EQ(image[word], has_come ? pattern_word(places[sent][word / STRIDE], previous) : pattern_word(word, 99));
+        }
+    }
+}
+
 /* big-alltoall KIND POWER: 2^POWER doubles on each rank. */
 static void big_alltoall(void) {
     Kind kind = kind_named(scenario_words[0]);
@@ -164,6 +193,7 @@ int main(int argc, char **argv) {
                                   {"lost-buffered-send", lost_buffered_send},
                                   {"out-of-memory", out_of_memory},
                                   {"staging", staging},
+                                  {"large-types", large_types},
                                   {"big-alltoall", big_alltoall}};
     (void)argc;
     return run_on_gpu(find_scenario(argv, scenarios, LENGTH(scenarios)));

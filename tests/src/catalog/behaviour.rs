@@ -46,6 +46,7 @@ fn host() -> Vec<Case> {
         scenario(2, "deposits cancelled").on(Driver::None).with(NO_SINGLE_COPY),
         scenario(3, "deposits sender-ends-first").on(Driver::None).with(NO_SINGLE_COPY),
         scenario(2, "deposits sender-ends-first met").on(Driver::None).with(NO_SINGLE_COPY),
+        scenario(4, "deposits broadcasts").on(Driver::None),
         Case::new("guest/host", 2, "guest libmpi.so.12").on(Driver::None),
         Case::new("guest/device", 2, "guest libmpi.so.12 gpu"),
     ]
@@ -167,6 +168,12 @@ fn limits() -> Vec<Case> {
             .with(&[("STANDIN_FAIL", "cuMemcpyDtoHAsync_v2")])
             .fails_with("CUDA_ERROR_NOT_SUPPORTED")
             .within(15),
+        scenario(2, "limits large-types"),
+        // The stand-in's kernels are so slow that copy engines would rightly take over.
+        variant(2, "limits large-types", "by-kernels")
+            .on(Driver::Real)
+            .alone()
+            .work("copy-engine", false),
         small("limits out-of-memory"),
         small("limits out-of-memory late"),
     ];

@@ -11,8 +11,13 @@ const FINDING: &str = " check: ";
 const ERRONEOUS: [&str; 6] =
     ["errors", "mismatches", "limits/truncation", "spare-room", "dead-rank", "early-receive"];
 /// Those that bound what a call costs, or count on a long send's ending unmatched.
-const FRUGAL: [&str; 4] =
-    ["budget", "crowded-barriers", "deposits/more-than-fit", "deposits/truncated"];
+const FRUGAL: [&str; 5] = [
+    "budget",
+    "crowded-barriers",
+    "deposits/more-than-fit",
+    "deposits/truncated",
+    "deposits/broadcasts",
+];
 /// Those that never begin MPI.
 const WITHOUT_MPI: [&str; 2] = ["standin/", "matrix/coverage"];
 /// The correct cases that always run in checking mode too. A filter can ask for all the others.
