@@ -1,8 +1,10 @@
 //! How a command ends when it does not succeed.
 
 use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::ExitCode;
+use std::process::{ExitCode, ExitStatus};
+use std::time::Duration;
 
 use nix::sys::signal::{Signal, raise};
 
@@ -27,6 +29,20 @@ impl Exit {
     /// The status that a shell gives for a death by `signal`.
     pub(crate) fn signalled(signal: i32, message: impl Into<String>) -> Exit {
         Exit::new(128 + signal as u8, message)
+    }
+
+    /// The status that `timeout` gives.
+    pub(crate) fn timed_out(limit: Duration) -> Exit {
+        Exit::new(124, format!("the job ran past its time limit of {} s", limit.as_secs_f64()))
+    }
+
+    /// Ends as a child has. The `message` is for a failure.
+    pub(crate) fn like(child: ExitStatus, message: &str) -> Result<(), Exit> {
+        match child.code() {
+            Some(0) => Ok(()),
+            Some(code) => Err(Exit::new(code as u8, message)),
+            None => Err(Exit::signalled(child.signal().unwrap_or_default(), message)),
+        }
     }
 
     /// The statuses that a shell gives for a program that it cannot find or cannot run.

@@ -4,7 +4,7 @@
 //! one line of JSON each. Under a launcher there is no such process, and rank 0 listens to itself.
 
 use std::io::{BufRead, BufReader};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
@@ -86,12 +86,9 @@ impl Job {
             }
         }
         let status = child.wait().context("cannot wait for the launcher")?;
-        let unfinished = "the ranks did not finish";
-        match (failure, status.code()) {
-            (Some(why), _) => Err(Exit::new(1, why)),
-            (None, Some(0)) => Ok(()),
-            (None, Some(code)) => Err(Exit::new(code as u8, unfinished)),
-            (None, None) => Err(Exit::signalled(status.signal().unwrap_or(0), unfinished)),
+        match failure {
+            Some(why) => Err(Exit::new(1, why)),
+            None => Exit::like(status, "the ranks did not finish"),
         }
     }
 }

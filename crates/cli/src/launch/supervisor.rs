@@ -17,7 +17,7 @@ use super::job::{Cause, Fault, Job, Member};
 use super::options::Options;
 use super::output::{Forwarder, Output};
 use super::poll::readable;
-use super::signals::{ENDING, Signals};
+use super::signals::{Caught, ENDING, HANDLER_GRACE, Signals};
 use super::spawn::Starter;
 use super::terminal;
 use crate::exit::Exit;
@@ -31,12 +31,6 @@ const HELD: usize = 1 << 20;
 
 /// From SIGTERM to SIGKILL, after a failure.
 const GRACE: Duration = Duration::from_secs(2);
-
-/// From a signal that is passed on to SIGKILL: time for a handler to save its work.
-pub(super) const HANDLER_GRACE: Duration = Duration::from_secs(10);
-
-/// The status that `timeout` gives.
-const TIMED_OUT: u8 = 124;
 
 #[derive(Clone, Copy)]
 enum Alarm {
@@ -70,7 +64,9 @@ struct Supervisor<'a> {
 /// Runs the job that `options` describe, or else serves the `adopted` process at the end of a socket.
 pub(super) fn run(options: &Options, adopted: Option<UnixStream>) -> Result<(), Exit> {
     let group = Group::new().context("cannot make a process group")?;
-    let signals = Signals::catch().context("cannot catch signals")?;
+    // The ranks are in a group of their own, which Ctrl-Z and `fg` do not reach.
+    let signals =
+        Signals::catch(&[Signal::SIGTSTP, Signal::SIGCONT]).context("cannot catch signals")?;
     let alarm = options.timeout.map(|limit| (Instant::now() + limit, Alarm::Timeout(limit)));
     let (output, inlet) = Output::new(options).context("cannot use standard output and error")?;
     let starter = Starter { group: group.id, mask: signals.original, inlet };
@@ -104,10 +100,6 @@ pub(super) fn run(options: &Options, adopted: Option<UnixStream>) -> Result<(), 
     supervisor.finish()
 }
 
-pub(super) fn timed_out(limit: Duration) -> Exit {
-    Exit::new(TIMED_OUT, format!("the job ran past its time limit of {} s", limit.as_secs_f64()))
-}
-
 impl Supervisor<'_> {
     /// Waits for events, and handles one round of them.
     fn advance(&mut self, signals: &Signals) {
@@ -118,7 +110,7 @@ impl Supervisor<'_> {
         let ready = readable(own.into_iter().chain(sockets.into_iter().map(Some)), limit);
         let (output_ended, requests) = (ready[1], &ready[2..]);
 
-        while let Some(signal) = signals.next() {
+        while let Some(Caught { signal, .. }) = signals.next() {
             self.handle_signal(signal);
         }
         if let Some(Err(exit)) = self.forwarder.take_if(|_| output_ended).map(Forwarder::finish) {
@@ -211,7 +203,7 @@ impl Supervisor<'_> {
         match alarm {
             Alarm::Timeout(limit) => {
                 self.hurried = true;
-                let mut exit = timed_out(limit);
+                let mut exit = Exit::timed_out(limit);
                 exit.message
                     .extend(crate::status::of_own_ranks().map(|waits| format!("\n{waits}")));
                 self.suspects.push((Cause::Outside, None, exit));

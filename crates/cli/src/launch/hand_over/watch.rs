@@ -1,39 +1,29 @@
 //! Keeps a time limit for another launcher. Their own differ in unit and status, and Slurm's is minutes.
 
 use std::os::fd::AsFd;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill};
-use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use crate::exit::Exit;
 use crate::launch::poll::readable;
-use crate::launch::signals::{ENDING, is_ignored};
-use crate::launch::supervisor::{HANDLER_GRACE, timed_out};
+use crate::launch::signals::{Caught, HANDLER_GRACE, Signals};
 
 /// Runs the launcher, passes signals on to it, and ends as it does.
 pub(super) fn run(mut command: Command, limit: Duration) -> Result<(), Exit> {
-    let others = [Signal::SIGUSR1, Signal::SIGUSR2, Signal::SIGALRM];
-    let wanted = ENDING.into_iter().chain(others).filter(|&it| !is_ignored(it));
-    let caught = SigSet::from_iter(wanted.chain([Signal::SIGCHLD]));
-    let mask = caught.thread_swap_mask(SigmaskHow::SIG_BLOCK).context("cannot catch signals")?;
-    let flags = SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK;
-    let signals = SignalFd::with_flags(&caught, flags).context("cannot catch signals")?;
+    let signals = Signals::catch(&[]).context("cannot catch signals")?;
+    let mask = signals.original;
     let set_up = move || {
         nix::sys::prctl::set_pdeathsig(Signal::SIGTERM)?;
         Ok(mask.thread_set_mask()?)
     };
-    // SAFETY: `set_up` makes only system calls. The default action has no handler, and keeps the
-    // child's status even if this process was started with SIGCHLD ignored.
-    unsafe {
-        command.pre_exec(set_up);
-        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
-    }
+    // SAFETY: `set_up` makes only system calls, and neither allocates nor locks.
+    unsafe { command.pre_exec(set_up) };
     let child = command.spawn();
     let mut child = child.map_err(|it| Exit::cannot_run(Path::new(command.get_program()), &it))?;
     let launcher = Pid::from_raw(child.id() as i32);
@@ -49,17 +39,13 @@ pub(super) fn run(mut command: Command, limit: Duration) -> Result<(), Exit> {
         }
         let left = alarm.saturating_duration_since(Instant::now());
         readable([Some(signals.as_fd())].into_iter(), Some(left));
-        while let Ok(Some(info)) = signals.read_signal() {
-            // The terminal's signals have reached the launcher too.
-            if info.ssi_signo != libc::SIGCHLD as u32 && info.ssi_code != libc::SI_KERNEL {
-                let _ = kill(launcher, Signal::try_from(info.ssi_signo as i32).ok());
+        while let Some(Caught { signal, is_from_terminal }) = signals.next() {
+            // The terminal's signals have reached the launcher too. So has one that a process sent to
+            // the whole group, but nothing tells that from one that was sent here alone.
+            if signal != Signal::SIGCHLD && !is_from_terminal {
+                let _ = kill(launcher, signal);
             }
         }
     };
-    match (status.code(), status.signal()) {
-        _ if is_late => Err(timed_out(limit)),
-        (Some(0), _) => Ok(()),
-        (Some(code), _) => Err(Exit::new(code as u8, "")),
-        (None, signal) => Err(Exit::signalled(signal.unwrap_or_default(), "")),
-    }
+    if is_late { Err(Exit::timed_out(limit)) } else { Exit::like(status, "") }
 }
