@@ -4,9 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+/// This program's file.
+pub(crate) fn program() -> Result<PathBuf> {
+    std::env::current_exe().context("cannot find where Weft is installed")
+}
+
 /// The folder that holds `bin`, `include` and `lib`. `cargo install` makes no such tree.
 pub(crate) fn root() -> Result<PathBuf> {
-    let program = std::env::current_exe().context("cannot find where Weft is installed")?;
+    let program = program()?;
     let root = program.ancestors().nth(2).unwrap_or(Path::new("/"));
     // Every tree has this file, and no other MPI's does: `--root /usr` may put the launcher among those.
     ensure!(

@@ -66,7 +66,7 @@ impl Job {
     }
 
     fn start<E: DeserializeOwned>(&self, mut listen: impl FnMut(E)) -> Result<(), Exit> {
-        let weft = std::env::current_exe().context("cannot find where Weft is installed")?;
+        let weft = crate::tree::program()?;
         let mut command = Command::new(&weft);
         command.arg0("mpiexec").args(["-n", &self.ranks.to_string()]);
         command.arg(&weft).arg(FOR_PARENT).args(std::env::args_os().skip(1));

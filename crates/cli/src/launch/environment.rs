@@ -131,6 +131,10 @@ fn inherited(job: &Options, program: &Program) -> Variables {
     variables
 }
 
+pub(super) fn is_executable(file: &Path) -> bool {
+    file.is_file() && access(file, AccessFlags::X_OK).is_ok()
+}
+
 /// Looks on the program's own path and on `path` as a shell would, then in the ranks' `folder`,
 /// then in the launcher's.
 fn find(program: &Program, path: &OsStr, folder: &Path) -> io::Result<PathBuf> {
@@ -147,7 +151,7 @@ fn find(program: &Program, path: &OsStr, folder: &Path) -> io::Result<PathBuf> {
         },
     );
     for candidate in on_path.chain([folder.into(), PathBuf::new()]).map(|place| place.join(name)) {
-        if candidate.is_file() && access(&candidate, AccessFlags::X_OK).is_ok() {
+        if is_executable(&candidate) {
             return std::path::absolute(candidate);
         } else if candidate.exists() {
             problem = io::Error::other("it is not an executable file");

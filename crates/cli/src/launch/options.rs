@@ -13,6 +13,9 @@ use super::placement::Placement;
 /// Linux cannot have more processes than this.
 pub(crate) const MAX_RANKS: usize = 1 << 22;
 
+/// Hydra's way to set a time limit.
+pub(super) const TIMEOUT_VARIABLE: &str = "MPIEXEC_TIMEOUT";
+
 #[derive(Debug, Default)]
 pub(super) struct Options {
     pub(super) programs: Vec<Program>,
@@ -95,6 +98,12 @@ impl Options {
             crate::exit::say("mpiexec", text);
         }
     }
+}
+
+/// Reads a number of ranks, slots or the like. The error says what is needed.
+pub(super) fn count(text: &str, things: &str) -> Result<usize, String> {
+    let count = text.trim().parse().ok().filter(|count| (1..=MAX_RANKS).contains(count));
+    count.ok_or_else(|| format!("a number of {things} from 1 to {MAX_RANKS}"))
 }
 
 /// The variable that carries a key of `MPI_INFO_ENV`.

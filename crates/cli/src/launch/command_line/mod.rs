@@ -10,7 +10,6 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 pub(crate) use self::completion::complete;
-pub(super) use self::words::count;
 use self::words::{Sort, Words};
 use super::file;
 use super::hand_over::{Launcher, Order};
@@ -19,9 +18,6 @@ use super::options::{ForeignOption, Options, Program};
 use super::placement::Policy;
 
 pub(super) const HELP: &str = include_str!("help.txt");
-
-/// Hydra's way to set a time limit.
-pub(super) const TIMEOUT_VARIABLE: &str = "MPIEXEC_TIMEOUT";
 
 const NO_PROGRAM: &str = "no program to run; try `mpiexec -n 4 ./program`, or --help";
 

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Parser, Request, Section, TIMEOUT_VARIABLE, words};
+use super::{Parser, Request, Section, words};
 use crate::launch::hand_over::Order;
 use crate::launch::hosts::{self, Dealer, Host, allocation};
-use crate::launch::options::{ForeignOption, MAX_RANKS, Program};
+use crate::launch::options::{ForeignOption, MAX_RANKS, Program, TIMEOUT_VARIABLE};
 use crate::launch::placement::Machine;
 
 impl Parser {

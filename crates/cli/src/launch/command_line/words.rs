@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
-use crate::launch::options::MAX_RANKS;
+use crate::launch::options::count;
 
 /// What a word processor makes of one dash or two.
 pub(super) const LONG_DASHES: [char; 3] = ['–', '—', '−'];
@@ -125,11 +125,6 @@ impl Words {
 fn split_at_equals(word: &OsStr) -> (&OsStr, Option<&OsStr>) {
     let mut parts = word.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
     (parts.next().unwrap_or_default(), parts.next())
-}
-
-pub(crate) fn count(text: &str, things: &str) -> Result<usize, String> {
-    let count = text.trim().parse().ok().filter(|count| (1..=MAX_RANKS).contains(count));
-    count.ok_or_else(|| format!("a number of {things} from 1 to {MAX_RANKS}"))
 }
 
 pub(super) fn seconds(text: &str) -> Result<Duration, String> {

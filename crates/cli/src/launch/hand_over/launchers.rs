@@ -3,10 +3,10 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use nix::unistd::{AccessFlags, access};
 use serde::{Deserialize, Serialize};
 
 use super::Order;
+use crate::launch::environment::is_executable;
 use crate::launch::hosts::allocation::{self, Manager};
 use crate::launch::options::ForeignOption;
 
@@ -68,9 +68,7 @@ impl Launcher {
     fn find(self) -> Option<PathBuf> {
         let path = env::var_os("PATH")?;
         let mut files = env::split_paths(&path).map(|folder| folder.join(self.program()));
-        files.find(|file| {
-            file.is_file() && access(file, AccessFlags::X_OK).is_ok() && !is_weft(file)
-        })
+        files.find(|file| is_executable(file) && !is_weft(file))
     }
 }
 

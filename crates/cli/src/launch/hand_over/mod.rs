@@ -16,14 +16,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
-use anyhow::Context;
-
 use self::dialects::Translation;
 pub(super) use self::launchers::Launcher;
 use self::plan::Plan;
-use super::command_line::TIMEOUT_VARIABLE;
 use super::hosts::Layout;
-use super::options::{ForeignOption, Options};
+use super::options::{ForeignOption, Options, TIMEOUT_VARIABLE};
 use super::placement::Policy;
 use crate::exit::Exit;
 
@@ -63,7 +60,7 @@ pub(super) fn run(mut order: Order) -> Result<(), Exit> {
     notes.iter().for_each(|note| order.job.note(note));
 
     let timeout = order.job.timeout;
-    command.arg(env::current_exe().context("cannot find where Weft is installed")?);
+    command.arg(crate::tree::program()?);
     command.args(["mpiexec", rank::OPTION]).args(Plan::new(launcher, order).to_words()?);
     match timeout {
         Some(limit) => watch::run(command, limit),

@@ -4,8 +4,8 @@ use std::net::IpAddr;
 use std::path::Path;
 
 use super::{Host, ranges};
-use crate::launch::command_line::count;
 use crate::launch::file;
+use crate::launch::options::count;
 
 /// Reads `[USER@]HOST[:SLOTS],...`.
 pub(crate) fn parse(list: &str) -> Result<Vec<Host>, String> {
