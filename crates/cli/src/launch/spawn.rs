@@ -2,18 +2,18 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, PipeWriter};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, ensure};
 use nix::errno::Errno;
-use nix::fcntl::{FcntlArg, fcntl};
 use nix::sched::{CpuSet, sched_setaffinity};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{Pid, getpid, getppid};
+use rustix::io::fcntl_dupfd_cloexec;
 
 use super::environment::Prepared;
 use super::job::Member;
@@ -141,9 +141,7 @@ fn refused(rank: usize, program: &Prepared, error: &io::Error) -> Exit {
 
 /// A descriptor number that no rank would otherwise inherit.
 fn reserve_number() -> io::Result<OwnedFd> {
-    let number = fcntl(File::open("/dev/null")?, FcntlArg::F_DUPFD_CLOEXEC(PMI_FD_FLOOR))?;
-    // SAFETY: the descriptor was just made, and has no other owner.
-    Ok(unsafe { OwnedFd::from_raw_fd(number) })
+    Ok(fcntl_dupfd_cloexec(File::open("/dev/null")?, PMI_FD_FLOOR)?)
 }
 
 /// The launcher holds three descriptors for each rank. Ranks inherit the raised limit, since

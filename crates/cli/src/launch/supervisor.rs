@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use nix::sys::signal::{Signal, raise};
 use nix::unistd::Pid;
+use rustix::process::{WaitOptions, wait};
 
 use super::group::Group;
 use super::job::{Cause, Fault, Job, Member};
@@ -276,8 +277,6 @@ impl Supervisor<'_> {
 
 /// The next child that has ended or stopped. nix's `waitpid` cannot report a real-time signal.
 fn reap() -> Option<(Pid, ExitStatus)> {
-    let mut status = 0;
-    // SAFETY: `status` is a valid place for the one integer that the call writes.
-    let process = unsafe { libc::waitpid(-1, &raw mut status, libc::WNOHANG | libc::WUNTRACED) };
-    (process > 0).then(|| (Pid::from_raw(process), ExitStatus::from_raw(status)))
+    let (process, status) = wait(WaitOptions::NOHANG | WaitOptions::UNTRACED).ok()??;
+    Some((Pid::from_raw(process.as_raw_nonzero().get()), ExitStatus::from_raw(status.as_raw())))
 }

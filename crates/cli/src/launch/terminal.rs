@@ -1,13 +1,14 @@
 //! Stands in for the terminal, which the ranks cannot use from their own process group.
 
 use std::io::{self, IsTerminal, PipeWriter, Read, Write};
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::pty::{Winsize, openpty};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::termios::{OutputFlags, tcgetattr};
+use rustix::termios::tcgetwinsize;
 
 /// The two ends of a channel for output that is bound for `sink`, the reading end first.
 ///
@@ -24,9 +25,12 @@ fn imitate(terminal: BorrowedFd) -> nix::Result<(OwnedFd, OwnedFd)> {
     let mut modes = tcgetattr(terminal)?;
     // The real terminal will translate newlines.
     modes.output_flags.remove(OutputFlags::OPOST);
-    let mut size = Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 };
-    // SAFETY: this request writes one `winsize`, or fails and leaves it alone.
-    unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCGWINSZ, &raw mut size) };
+    let size = match tcgetwinsize(terminal) {
+        Ok(rustix::termios::Winsize { ws_row, ws_col, ws_xpixel, ws_ypixel }) => {
+            Winsize { ws_row, ws_col, ws_xpixel, ws_ypixel }
+        }
+        Err(_) => Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 },
+    };
     let pair = openpty(&size, &modes)?;
     for end in [&pair.master, &pair.slave] {
         fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;

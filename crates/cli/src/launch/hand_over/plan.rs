@@ -51,8 +51,10 @@ impl Plan {
     pub(super) fn to_words(&self) -> Result<Vec<String>> {
         let bytes =
             postcard::to_allocvec(self).context("cannot pass on a -wdir that is not UTF-8")?;
-        let word = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-        Ok([VERSION.into()].into_iter().chain(bytes.chunks(BYTES_PER_WORD).map(word)).collect())
+        Ok([VERSION.into()]
+            .into_iter()
+            .chain(bytes.chunks(BYTES_PER_WORD).map(hex::encode))
+            .collect())
     }
 
     pub(super) fn from_words(words: &[OsString]) -> Result<Plan> {
@@ -62,9 +64,7 @@ impl Plan {
             "this is Weft {VERSION}, but the job was started with {}; install one version on every host",
             version.display()
         );
-        let digits = words.join("".as_ref()).into_encoded_bytes();
-        let byte = |pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
-        let bytes: Option<Vec<u8>> = digits.chunks(2).map(byte).collect();
+        let bytes = hex::decode(words.join("".as_ref()).as_encoded_bytes()).ok();
         bytes.and_then(|bytes| postcard::from_bytes(&bytes).ok()).context("the plan is damaged")
     }
 }
