@@ -3,6 +3,7 @@
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::Pod;
 use weft_engine::{Buffer, Engine, Request};
@@ -65,6 +66,25 @@ impl Staging {
     pub(crate) fn buffer(&self) -> Buffer {
         // SAFETY: the bytes are host memory, and the buffer keeps them allocated.
         unsafe { Buffer::host(self.start(), self.len) }.keeping(self.allocation.clone())
+    }
+}
+
+/// A word that an operation may write after the call that started it has returned.
+pub(crate) struct Word(Arc<AtomicU64>);
+
+impl Word {
+    pub(crate) fn new(value: u64) -> Word {
+        Word(Arc::new(value.into()))
+    }
+
+    pub(crate) fn buffer(&self) -> Buffer {
+        // SAFETY: the word is host memory that may be written while shared, and the buffer keeps it.
+        unsafe { Buffer::host(self.0.as_ptr().cast(), size_of::<u64>()) }.keeping(self.0.clone())
+    }
+
+    /// Call this once the operation is complete, which is what orders its write before this.
+    pub(crate) fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
     }
 }
 

@@ -6,7 +6,6 @@ use super::neighbor::{Edges, along};
 use super::{Blocks, Collective, Describe, Description, Operands, Parts, Root};
 use crate::{Comm, Data, Datatype, Op, Result, error};
 
-/// Blocks, each with the team's rank that it goes to or comes from.
 fn not_in_place<T>(buffer: Option<T>) -> Result<T> {
     buffer.ok_or_else(|| error!(Buffer, "MPI_IN_PLACE cannot be used on an intercommunicator"))
 }

@@ -5,13 +5,13 @@ use weft_engine::{Collective, Team, Turn};
 use super::Context;
 use crate::environment::engine;
 use crate::request::Task;
-use crate::staging::Staging;
+use crate::staging::Word;
 use crate::{Attributed, Comm, Info, Outcome, Request, Result, Status, Work};
 
 /// A nonblocking duplication, whose broadcast of the context is under way.
 struct Duplication {
     broadcast: weft_engine::Request,
-    context: Staging,
+    context: Word,
     comm: Comm,
 }
 
@@ -21,8 +21,7 @@ impl Task for Duplication {
     }
 
     fn outcome(&self) -> Outcome {
-        // SAFETY: the broadcast is complete, so nothing writes the aligned word any more.
-        self.comm.open(Context(unsafe { self.context.start().cast::<u64>().read() }));
+        self.comm.open(Context(self.context.get()));
         Outcome {
             status: Status::EMPTY,
             error: self.broadcast.outcome().and_then(|end| Outcome::from(end).error),
@@ -43,9 +42,7 @@ impl Comm {
             Comm::new(self.group().clone(), remote, self.0.topology.clone(), self.handler().get());
         comm.inherit_streams(self);
         comm.set_hints(&hints)?;
-        let context = Staging::new(size_of::<u64>())?;
-        // SAFETY: the staging is one aligned word, which no operation uses yet.
-        unsafe { context.start().cast::<u64>().write(Context::fresh().0) };
+        let context = Word::new(Context::fresh().0);
         let collective = Collective::Broadcast { root: 0, buffer: context.buffer() };
         let broadcast = engine().collective(team, turn(team), collective);
         self.copy_attributes(&comm)?;

@@ -14,7 +14,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use weft_engine::{Hold, Team, calls};
+use weft_engine::{Hold, Peer, Team, calls};
 
 pub(crate) use context::Context;
 pub use split::SplitType;
@@ -95,12 +95,7 @@ impl Comm {
 
     fn open(&self, context: Context) {
         self.0.channel.get_or_init(|| {
-            let (local, remote) = (self.group().peers(), self.partners().peers());
-            let peers = match self.0.side {
-                None => local.clone(),
-                Some(Side::First) => [&local[..], remote].concat().into(),
-                Some(Side::Second) => [&remote[..], local].concat().into(),
-            };
+            let peers = self.peers_in_team();
             let ((local, partners), _bonds) = (self.ranks_in_team(), engine().depend_on(&peers));
             let team = Team::new(context.public(), local.start + self.rank(), peers, partners);
             Channel { context, team, _bonds }
@@ -116,6 +111,16 @@ impl Comm {
             (_, None) => "an unnamed communicator".to_owned(),
         };
         self.0.channel.get().into_iter().for_each(|channel| channel.team.set_name(label.clone()));
+    }
+
+    /// The processes of its team, in an order that both groups of an intercommunicator share.
+    fn peers_in_team(&self) -> Arc<[Peer]> {
+        let (local, remote) = (self.group().peers(), self.partners().peers());
+        match self.0.side {
+            None => local.clone(),
+            Some(Side::First) => [&local[..], remote].concat().into(),
+            Some(Side::Second) => [&remote[..], local].concat().into(),
+        }
     }
 
     /// Where the local group and the partners lie among the ranks of its team.

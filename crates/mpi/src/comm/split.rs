@@ -66,12 +66,7 @@ impl Comm {
         info: &Info,
     ) -> Result<Option<Comm>> {
         // Both groups of an intercommunicator must give a node the same colour.
-        let [own, theirs] = [self.group(), self.partners()].map(|group| &group.peers()[..]);
-        let peers = match self.0.side {
-            None => own.to_vec(),
-            Some(Side::First) => [own, theirs].concat(),
-            Some(Side::Second) => [theirs, own].concat(),
-        };
+        let peers = self.peers_in_team();
         let is_near = |&peer| engine().shares_node(peer);
         let by_node = match kind {
             Some(SplitType::Shared) => true,

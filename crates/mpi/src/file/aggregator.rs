@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use weft_layout::{Layout, Tile};
 
+use super::Flow;
 use super::coverage::Coverage;
 use super::disk::{Disk, SIEVE_HOLE};
 use super::exchange::{receive, send};
@@ -30,19 +31,20 @@ impl Claim {
         self.tiles().map(|[_, width, _, rows]| width * rows).sum()
     }
 
-    /// Calls `copy` with each tile's layout, the place in `image` that it starts from, and its packed
-    /// bytes. The image holds the whole tile.
-    fn each_tile(
-        &self,
-        image: &mut [u8],
-        mut packed: &mut [u8],
-        copy: impl Fn(Layout, *mut u8, &mut [u8]),
-    ) {
+    /// Copies its bytes between the domain's `image` and their `packed` form. A read packs them.
+    fn copy(&self, flow: Flow, image: &mut [u8], mut packed: &mut [u8]) {
         for [offset, width, pitch, rows] in self.tiles() {
             let span = &mut image[offset..offset + (rows - 1) * pitch + width];
             let layout = Layout::block(width).repeated(rows, pitch as isize);
             let bytes = packed.split_off_mut(..width * rows).expect("the claim gave the length");
-            copy(layout.expect("it fits the image"), span.as_mut_ptr(), bytes);
+            let (tile, stream) = (layout.expect("it fits the image"), 0..bytes.len());
+            // SAFETY: `span` holds the whole tile, and `bytes` is as long as its packed form.
+            unsafe {
+                match flow {
+                    Flow::Read => tile.pack(span.as_ptr(), stream, bytes.as_mut_ptr()),
+                    Flow::Write => tile.unpack(span.as_mut_ptr(), stream, bytes.as_ptr()),
+                }
+            }
         }
     }
 }
@@ -104,10 +106,7 @@ impl Aggregator {
             }
             result = result.and(self.packed.reclaim().map(|packed| {
                 for (rank, place) in batch {
-                    // SAFETY: the tile lies in the image, and `bytes` is as long as it.
-                    claims[rank].each_tile(image, &mut packed[place], |tile, base, bytes| unsafe {
-                        tile.unpack(base, 0..bytes.len(), bytes.as_ptr())
-                    });
+                    claims[rank].copy(Flow::Write, image, &mut packed[place]);
                 }
             }));
         }
@@ -135,10 +134,7 @@ impl Aggregator {
         for batch in batches(claims, self.domain_len) {
             result = result.and(self.packed.reclaim().map(|packed| {
                 for (rank, place) in batch.iter().cloned() {
-                    // SAFETY: the tile lies in the image, and `bytes` is as long as it.
-                    claims[rank].each_tile(image, &mut packed[place], |tile, base, bytes| unsafe {
-                        tile.pack(base, 0..bytes.len(), bytes.as_mut_ptr())
-                    });
+                    claims[rank].copy(Flow::Read, image, &mut packed[place]);
                 }
             }));
             for (rank, place) in batch {

@@ -13,7 +13,7 @@ pub fn initialize() -> Result<Universe> {
     initialize_with_threading(ThreadLevel::Multiple)
 }
 
-/// Joins the job with a stated thread level. Weft is thread-safe at every level, so this only records it.
+/// Joins the job with a stated thread level. Weft is thread-safe at every level.
 pub fn initialize_with_threading(level: ThreadLevel) -> Result<Universe> {
     named("initialize", || {
         environment::init(level)?;
