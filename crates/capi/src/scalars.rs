@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use weft_mpi::{Rank, Result, Tag, ensure, environment, error};
+use weft_mpi::{Rank, Result, Root, Tag, ensure, environment, error};
 
 use crate::{Abi, Arg, Binding, Codes, Int, Number, Place, array};
 
@@ -119,6 +119,16 @@ impl<A: Abi> Binding<A> {
     /// Writes a rank, or `MPI_UNDEFINED`.
     pub fn put_rank(self, rank: impl Into<Option<Rank>>) -> Result<c_int> {
         Ok(rank.into().map_or(A::UNDEFINED as c_int, |rank| self.encode_rank(rank)))
+    }
+
+    /// Reads a collective's root.
+    #[inline]
+    pub fn root(self, arg: Arg<c_int>) -> Result<Root> {
+        Ok(match arg.value.widen() {
+            code if code == A::ROOT => Root::Here,
+            code if code == A::PROC_NULL => Root::Null,
+            _ => Root::At(arg.value),
+        })
     }
 
     /// Reads a tag.

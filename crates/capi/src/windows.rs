@@ -1,8 +1,8 @@
 //! The arguments that only one-sided calls have.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 
-use weft_mpi::{Assertions, Data, Datatype, LockType, Result, Target, ensure, error};
+use weft_mpi::{Assertions, LockType, Result, Target, ensure, error};
 
 use crate::{Abi, Arg, Binding, Int};
 
@@ -19,17 +19,6 @@ impl<A: Abi> Binding<A> {
         let count = self.count(count)?;
         let datatype = self.item_type(count, datatype)?;
         Ok(Target { rank: self.rank(rank)?, displacement: displacement.value, count, datatype })
-    }
-
-    /// Reads a buffer that the call may ignore, so its faults count only if it does not.
-    #[inline]
-    pub fn optional_data(
-        self,
-        buffer: Arg<*const c_void>,
-        count: Arg<impl Int>,
-        datatype: Arg<A::Handle>,
-    ) -> Result<Result<Data<&'static Datatype>>> {
-        Ok(self.brief_data(buffer, count, datatype))
     }
 
     /// Reads the type of a lock.
