@@ -1,8 +1,7 @@
 //! Makes what a release publishes: a wheel, its source distribution, and a tarball of the tree.
 
 use std::env::consts::ARCH;
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -10,7 +9,9 @@ use anyhow::{Context, Result, ensure};
 
 use crate::install::install;
 use crate::suite::Cache;
-use crate::workspace::{VERSION, Workspace, capture, files_in, linker_variable, run};
+use crate::workspace::{
+    VERSION, Workspace, capture, files_in, linker_variable, make_executable, run,
+};
 
 /// The minor version of the oldest glibc that a release runs on.
 const GLIBC: u32 = 28;
@@ -79,7 +80,7 @@ exec cc --sysroot="$root" -B"$root/usr/lib64" -L"$root/usr/lib64" -Wl,--allow-sh
     );
     let linker = environment.join("cc");
     fs::write(&linker, script)?;
-    fs::set_permissions(&linker, Permissions::from_mode(0o755))?;
+    make_executable(&linker)?;
     Ok(linker)
 }
 

@@ -1,7 +1,7 @@
 //! Lays out the relocatable tree that users run.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use weft_api::{Abi, FORTRAN_SONAME};
 
 use crate::discovery;
-use crate::workspace::{Workspace, run};
+use crate::workspace::{Workspace, make_executable, run};
 
 /// Which of the two libraries to build.
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -105,7 +105,7 @@ pub(crate) fn install_for(
             if strip {
                 run(Command::new("strip").arg("--strip-unneeded").arg(new))?;
             }
-            Ok(fs::set_permissions(new, Permissions::from_mode(0o755))?)
+            make_executable(new)
         })
     };
     let link = |target: &str, folder: &str, names: &[&str]| {
@@ -138,11 +138,6 @@ pub(crate) fn install_for(
     }
     eprintln!("Installed Weft in {}", prefix.display());
     Ok(())
-}
-
-/// Rewrites the page that lists every function.
-pub(crate) fn list_functions(workspace: &Workspace) -> Result<()> {
-    Ok(fs::write(workspace.root.join("docs/functions.md"), weft_api::listing())?)
 }
 
 /// Installs a text file. An unchanged one keeps its date, so that users' builds stay fresh.

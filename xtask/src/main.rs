@@ -10,6 +10,7 @@ mod suite;
 mod test;
 mod workspace;
 
+use std::fs;
 use std::path::{PathBuf, absolute};
 use std::process::ExitCode;
 
@@ -82,7 +83,9 @@ fn perform(task: Task) -> anyhow::Result<()> {
             let folder = dir.unwrap_or_else(|| workspace.target.join("dist"));
             dist::make(workspace, &absolute(folder)?, native)
         }
-        Task::Functions => install::list_functions(&workspace?),
+        Task::Functions => {
+            Ok(fs::write(workspace?.root.join("docs/functions.md"), weft_api::listing())?)
+        }
         Task::Demo => examples::demo(&workspace?),
         Task::Test { filter } => test::all(&workspace?, filter.as_deref()),
         Task::GpuTests { dir } => test::pack(&workspace?, &absolute(dir)?),

@@ -1,8 +1,9 @@
 //! Where things are, and how to run the tools that work on them.
 
-use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
@@ -21,31 +22,30 @@ const DEFAULT_LINKER: &str = "cc";
 
 /// The variable by which Cargo is given a linker.
 pub(crate) fn linker_variable() -> String {
-    format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_LINKER", std::env::consts::ARCH.to_uppercase())
+    format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_LINKER", env::consts::ARCH.to_uppercase())
 }
 
 impl Workspace {
     pub(crate) fn locate() -> Result<Workspace> {
         // Cargo's value at run time stays right when a built checkout is moved.
-        let package =
-            std::env::var_os("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?;
+        let package = env::var_os("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?;
         let root = Path::new(&package).parent().context("xtask has no parent folder")?.to_owned();
-        let target = match std::env::var_os("CARGO_TARGET_DIR") {
+        let target = match env::var_os("CARGO_TARGET_DIR") {
             Some(target) => std::path::absolute(target)?,
             None => root.join("target"),
         };
-        let linker = std::env::var_os(linker_variable()).unwrap_or(DEFAULT_LINKER.into()).into();
+        let linker = env::var_os(linker_variable()).unwrap_or(DEFAULT_LINKER.into()).into();
         Ok(Workspace { root, target, linker })
     }
 
     /// Where an optimised build's files are. Conda's compilers name a target, which adds a folder.
     pub(crate) fn release(&self) -> PathBuf {
-        self.target.join(std::env::var_os("CARGO_BUILD_TARGET").unwrap_or_default()).join("release")
+        self.target.join(env::var_os("CARGO_BUILD_TARGET").unwrap_or_default()).join("release")
     }
 
     /// Cargo with `arguments`, which are separated by spaces.
     pub(crate) fn cargo(&self, arguments: &str) -> Command {
-        let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
         cargo.current_dir(&self.root).env("CARGO_TARGET_DIR", &self.target);
         // Naming the default would make Cargo build everything again.
         if self.linker != Path::new(DEFAULT_LINKER) {
@@ -99,6 +99,16 @@ pub(crate) fn capture(command: &mut Command) -> Result<String> {
 pub(crate) fn spell(command: &Command) -> String {
     let words = [command.get_program()].into_iter().chain(command.get_args());
     words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
+}
+
+/// Whether a program is on `PATH`, or a file is at its full path.
+pub(crate) fn is_present(need: &str) -> bool {
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&path).any(|folder| folder.join(need).is_file())
+}
+
+pub(crate) fn make_executable(path: &Path) -> Result<()> {
+    Ok(fs::set_permissions(path, fs::Permissions::from_mode(0o755))?)
 }
 
 /// The files of `folder`, in order of name.

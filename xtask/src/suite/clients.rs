@@ -2,8 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Result, bail, ensure};
@@ -12,7 +11,7 @@ use clap::Args;
 use super::cache::{Cache, pip};
 use super::job::{Job, Linkage, Mpi};
 use super::{Entry, Source, select};
-use crate::workspace::{capture, files_in};
+use crate::workspace::{capture, files_in, make_executable};
 
 const SOLVER: &str = include_str!("../../../tests/suites/petsc_solve.py");
 const SECONDS: u64 = 300;
@@ -92,10 +91,6 @@ fn benchmarks(cache: &Cache) -> Result<PathBuf> {
         capture(unzip.current_dir(folder))?;
         files_in(folder)?.iter().try_for_each(|program| make_executable(program))
     })
-}
-
-pub(super) fn make_executable(path: &Path) -> Result<()> {
-    Ok(fs::set_permissions(path, fs::Permissions::from_mode(0o755))?)
 }
 
 /// Every rank must end with a line like `4 passed, 800 deselected in 1.50s`.

@@ -2,7 +2,6 @@
 //!
 //! The steps are scripts in `tests/installed`, since they are what that user would type.
 
-use std::env;
 use std::ffi::OsString;
 use std::path::{PathBuf, absolute};
 
@@ -12,7 +11,7 @@ use clap::Args;
 use super::cache::Cache;
 use super::job::{Job, Linkage, Mpi};
 use super::{Entry, Source, select};
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, is_present};
 
 /// Each entry as `ORIGIN/PROJECT[/LANGUAGE]`, with the programs and files that it needs.
 const QUICK: &[(&str, &str)] = &[
@@ -86,12 +85,6 @@ impl Source for Options {
         };
         chosen.into_iter().map(entry).collect()
     }
-}
-
-/// Whether a program is on `PATH`, or a file is at its full path.
-pub(super) fn is_present(need: &str) -> bool {
-    let path = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&path).any(|folder| folder.join(need).is_file())
 }
 
 fn judge(output: &str, success: bool) -> Result<String> {

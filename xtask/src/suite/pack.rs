@@ -7,10 +7,9 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 
 use super::cache::READY;
-use super::clients::make_executable;
 use super::{Places, mpi4py, mpich};
 use crate::install::install;
-use crate::workspace::{Workspace, capture, run};
+use crate::workspace::{Workspace, capture, make_executable, run};
 
 const SCRIPT: &str = r#"#!/bin/sh
 # Runs an outside suite on this machine's GPU. Options that follow override those set here.

@@ -11,8 +11,7 @@ use anyhow::Result;
 use super::slurm::Slurm;
 use crate::suite::Entry;
 use crate::suite::cache::Cache;
-use crate::suite::installed::is_present;
-use crate::workspace::{Workspace, capture, run};
+use crate::workspace::{Workspace, capture, is_present, run};
 
 pub(super) const RANKS: usize = 4;
 
