@@ -99,10 +99,15 @@ pub struct Job {
     desks: Vec<Desk>,
 }
 
+/// A file of `/proc`. The process's name is cut short there, perhaps within a letter.
+fn about(pid: u32, file: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/{file}")).ok()?).into())
+}
+
 /// A process's parent, and the parents of that.
 fn ancestry(pid: u32) -> impl Iterator<Item = u32> {
     std::iter::successors(Some(pid), |pid| {
-        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+        let status = about(*pid, "status")?;
         status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
     })
     .take_while(|&pid| pid > 0)
@@ -135,8 +140,7 @@ impl Job {
 
     /// The program that its first rank runs.
     pub fn program(&self) -> String {
-        let name = std::fs::read_to_string(format!("/proc/{}/comm", self.desks[0].pid));
-        name.map_or_else(|_| "?".to_owned(), |name| name.trim_end().to_owned())
+        about(self.desks[0].pid, "comm").map_or("?".into(), |name| name.trim_end().into())
     }
 
     /// Whether `pid` is one of its ranks, or has started one.
@@ -167,7 +171,23 @@ impl Job {
 
 #[cfg(test)]
 mod tests {
+    use std::process::{Command, Stdio};
+
     use super::*;
+
+    #[test]
+    fn a_name_that_is_not_utf8_hides_no_parent() {
+        // The kernel keeps 15 bytes of a name, which here ends within a letter.
+        let script = "printf 'wärmeleitung_ü' >/proc/$$/comm; echo; read _";
+        let mut shell = Command::new("sh");
+        let shell = shell.args(["-c", script]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = shell.spawn().unwrap();
+        child.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+        let job = Job { desks: vec![Desk { job: 1, size: 1, rank: 0, pid: child.id() }] };
+        let found = (job.stems_from(std::process::id()), job.program());
+        child.wait().unwrap();
+        assert_eq!(found, (true, "wärmeleitung_\u{fffd}".into()));
+    }
 
     #[test]
     fn only_this_users_desks_are_listed() {
