@@ -19,6 +19,21 @@ const MOST_SPARE: usize = 1024;
 
 struct Spare(Vec<Vacancy>);
 
+impl Spare {
+    #[inline(always)]
+    fn keep(&mut self, vacancy: Vacancy) {
+        self.0.push(vacancy);
+        if self.0.len() == MOST_SPARE {
+            self.give_half_back();
+        }
+    }
+
+    #[cold]
+    fn give_half_back(&mut self) {
+        REQUESTS.recycle(self.0.drain(..MOST_SPARE / 2));
+    }
+}
+
 impl Drop for Spare {
     fn drop(&mut self) {
         REQUESTS.recycle(self.0.drain(..));
@@ -56,11 +71,9 @@ impl Live {
         let mut vacancy = unsafe { REQUESTS.clear(self.key) };
         // A thread that is exiting has no spare list any more.
         let _ = SPARE.try_with(|spare| {
-            let spare = &mut spare.borrow_mut().0;
-            if spare.len() == MOST_SPARE {
-                REQUESTS.recycle(spare.drain(..MOST_SPARE / 2));
+            if let Some(vacancy) = vacancy.take() {
+                spare.borrow_mut().keep(vacancy);
             }
-            spare.extend(vacancy.take());
         });
         if let Some(vacancy) = vacancy {
             REQUESTS.recycle([vacancy]);
@@ -86,7 +99,7 @@ impl<A: Abi> Binding<A> {
     #[inline(always)]
     pub fn request_slot(self) -> Result<RequestSlot> {
         let spare = SPARE.try_with(|spare| spare.borrow_mut().0.pop()).ok().flatten();
-        Ok(RequestSlot(Some(spare.map_or_else(|| REQUESTS.reserve(), Ok)?)))
+        Ok(RequestSlot(if spare.is_some() { spare } else { Some(REQUESTS.reserve()?) }))
     }
 
     /// Writes a new request.

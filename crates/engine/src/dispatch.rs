@@ -9,11 +9,18 @@ use crate::{Envelope, Peer};
 
 impl Core {
     /// Acts on a frame from `peer`. False if it was a message that no receive was waiting for.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn handle(&'static self, peer: Peer, Frame { kind, head, body }: Frame) -> bool {
         self.tasks.note_movement();
         match kind {
-            EAGER => return self.eager_arrived(peer, Envelope::from_head(head), body),
+            EAGER => self.eager_arrived(peer, Envelope::from_head(head), body),
+            _ => self.handle_other(peer, Frame { kind, head, body }),
+        }
+    }
+
+    #[inline(never)]
+    fn handle_other(&'static self, peer: Peer, Frame { kind, head, body }: Frame) -> bool {
+        match kind {
             DEPOSIT => return self.deposit_arrived(peer, Envelope::from_head(head), body),
             OFFER => self.offer_arrived(peer, Envelope::from_head(head), decode(body)),
             NOTE => self.mail.deliver(&self.tasks, head[0], decode(body)),

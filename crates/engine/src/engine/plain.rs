@@ -37,7 +37,11 @@ impl Engine {
     #[inline(always)]
     pub fn try_receive(&self, block: HostBlock, pattern: Pattern) -> Option<Request> {
         let Pattern { context, source, tag } = pattern;
-        (!weft_gpu::in_callback()).then(|| self.post_block(block, context, source, tag))
+        if weft_gpu::in_callback() {
+            None
+        } else {
+            Some(self.post_block(block, context, source, tag))
+        }
     }
 
     #[inline(never)]
@@ -49,7 +53,7 @@ impl Engine {
         tag: Option<u32>,
     ) -> Request {
         let core = self.enter();
-        let request = core.post_receive(block.into(), Pattern { context, source, tag });
+        let request = core.post_receive(block, Pattern { context, source, tag });
         core.launch_and_leave();
         request
     }

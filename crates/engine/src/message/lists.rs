@@ -1,8 +1,7 @@
 //! Items that each stand in `N` queues at once, and can leave from anywhere.
 
-use slab::Slab;
-
 use super::Envelope;
+use super::places::Places;
 
 const NONE: u32 = u32::MAX;
 const FIRST_BUCKETS: usize = 256;
@@ -16,7 +15,7 @@ struct Link {
 
 /// The queues of one family are found by a key. An item is in one queue of each of `N` families.
 pub(super) struct Lists<T, const N: usize> {
-    items: Slab<(T, [Link; N])>,
+    items: Places<(T, [Link; N])>,
     /// Each bucket's first and last item. A bucket holds the queues whose keys hash to it, merged
     /// in order of arrival, so an empty queue costs nothing to make or remove.
     buckets: [Vec<(u32, u32)>; N],
@@ -29,7 +28,7 @@ impl<T, const N: usize> Lists<T, N> {
     /// The families from `usual` on cost next to nothing until [`Lists::link_all`].
     pub(super) fn new(usual: usize) -> Self {
         let buckets = std::array::from_fn(|_| vec![(NONE, NONE); FIRST_BUCKETS]);
-        Lists { items: Slab::new(), buckets, linked: usual, usual }
+        Lists { items: Places::default(), buckets, linked: usual, usual }
     }
 
     #[inline(always)]
@@ -62,25 +61,25 @@ impl<T, const N: usize> Lists<T, N> {
 
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        self.items.is_empty()
+        self.items.len() == 0
     }
 
     pub(super) fn len(&self) -> usize {
         self.items.len()
     }
 
-    /// Appends to the queue of each key, and gives the item's index.
+    /// Appends an item to the queue of each key, and gives its index.
     #[inline(always)]
-    pub(super) fn push(&mut self, keys: [Envelope; N], item: T) -> usize {
+    pub(super) fn push(&mut self, keys: [Envelope; N], make: impl FnOnce() -> T) -> usize {
         if self.items.len() == self.buckets[0].len() {
             self.grow();
         }
-        let index = self.items.vacant_key();
+        let index = self.items.next_index();
         let links = std::array::from_fn(|family| match self.is_linked(family) {
             true => self.append(family, keys[family], index),
             false => Link { key: keys[family], previous: NONE, next: NONE },
         });
-        self.items.insert((item, links))
+        self.items.insert(|| (make(), links))
     }
 
     #[inline]
@@ -112,7 +111,7 @@ impl<T, const N: usize> Lists<T, N> {
     /// Gives the item with its key in the first family.
     #[inline(always)]
     pub(super) fn remove(&mut self, index: usize) -> (Envelope, T) {
-        let (item, links) = self.items.remove(index);
+        let links = self.items[index].1;
         for (family, &Link { key, previous, next }) in links.iter().enumerate() {
             if !self.is_linked(family) {
                 break;
@@ -128,10 +127,11 @@ impl<T, const N: usize> Lists<T, N> {
             }
         }
         // Linking visits every bucket, so large tables are not linked over and over.
-        if N > 1 && self.items.is_empty() && self.buckets[0].len() == FIRST_BUCKETS {
+        if N > 1 && self.items.len() == 1 && self.buckets[0].len() == FIRST_BUCKETS {
             self.linked = self.usual;
         }
-        (links[0].key, item)
+        // Last, so that no panic could have to drop it, which would take it through the stack.
+        (links[0].key, self.items.remove(index).0)
     }
 
     #[inline]

@@ -55,11 +55,11 @@ impl<Receive, Message> Default for Matcher<Receive, Message> {
 impl<Receive, Message> Matcher<Receive, Message> {
     /// Adds a receive that matches no unexpected message, and gives a ticket to withdraw it by.
     #[inline(always)]
-    pub(super) fn post(&mut self, pattern: Pattern, receive: Receive) -> u64 {
+    pub(super) fn post(&mut self, pattern: Pattern, make: impl FnOnce() -> Receive) -> u64 {
         self.posts += 1;
         self.wildcards += usize::from(is_wild(key(pattern)));
-        let index = self.posted.push([key(pattern)], (self.posts, receive));
-        ticket(self.posts, index)
+        let serial = self.posts;
+        ticket(serial, self.posted.push([key(pattern)], || (serial, make())))
     }
 
     /// The receives in no order, each with its pattern and its ticket.
@@ -119,7 +119,7 @@ impl<Receive, Message> Matcher<Receive, Message> {
     pub(super) fn keep(&mut self, envelope: Envelope, message: Message) {
         let key = |source, tag| Envelope { source, tag, ..envelope };
         let keys = [envelope, key(ANY, ANY), key(envelope.source, ANY), key(ANY, envelope.tag)];
-        self.unexpected.push(keys, message);
+        self.unexpected.push(keys, || message);
     }
 
     #[inline(always)]
@@ -194,7 +194,7 @@ mod tests {
         let envelope = |id: u32| Envelope { context: 1, source: 0, tag: id % 700 };
         let pattern = |tag| Pattern { context: 2, source: Some(0), tag };
         for id in 0..5000 {
-            matcher.post(Pattern { context: 1, ..pattern(Some(id % 700)) }, id);
+            matcher.post(Pattern { context: 1, ..pattern(Some(id % 700)) }, || id);
             matcher.keep(Envelope { context: 2, ..envelope(id) }, id);
         }
         for id in 0..5000 {
@@ -244,7 +244,7 @@ mod tests {
                         prop_assert_eq!(matcher.peek(pattern).copied(), expected);
                         prop_assert_eq!(matcher.take_message(pattern), expected);
                         if expected.is_none() {
-                            tickets.push((matcher.post(pattern, id), id));
+                            tickets.push((matcher.post(pattern, || id), id));
                             receives.push((pattern, id));
                         }
                     }

@@ -13,6 +13,7 @@ mod express;
 mod fetch;
 mod lists;
 mod matcher;
+mod places;
 mod receive;
 pub(crate) mod reserved;
 mod route;

@@ -12,13 +12,13 @@ use super::reserved::{ACCESS_TAG, PORTS};
 use super::single_copy::Backlog;
 use super::unmatched::Unanswered;
 use super::wire::{DEPOSIT, EAGER, Note, Offer, Signed, decode, decode_start};
-use super::{Envelope, Pattern};
+use super::{EAGER_LIMIT, Envelope, Pattern};
 use crate::core::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::Counter;
 use crate::request::{Completer, Whereabouts};
 use crate::task::Address;
-use crate::{Buffer, Outcome, Peer, Request, Status};
+use crate::{Buffer, HostBlock, Outcome, Peer, Request, Status};
 
 /// About what an unexpected message costs beside its payload. Counting it bounds empty ones too.
 const OVERHEAD: usize = 192;
@@ -40,6 +40,25 @@ pub(crate) struct Receiving {
 pub(super) struct Posted {
     pub buffer: Buffer,
     pub completer: Completer,
+}
+
+/// What a receive can be posted into.
+pub(crate) trait Target: Into<Buffer> {
+    fn is_short_on_host(&self) -> bool;
+}
+
+impl Target for Buffer {
+    #[inline(always)]
+    fn is_short_on_host(&self) -> bool {
+        Buffer::is_short_on_host(self)
+    }
+}
+
+impl Target for HostBlock {
+    #[inline(always)]
+    fn is_short_on_host(&self) -> bool {
+        self.len() <= EAGER_LIMIT
+    }
 }
 
 /// A message that has arrived, and that no receive has yet.
@@ -125,16 +144,16 @@ impl Core {
         self.post_receive(buffer, pattern)
     }
 
-    /// The same into a buffer that has been located.
+    /// The same into a buffer that has been located. A block becomes a buffer only in its place.
     #[inline(always)]
-    pub(crate) fn post_receive(&'static self, buffer: Buffer, pattern: Pattern) -> Request {
+    pub(crate) fn post_receive(&'static self, target: impl Target, pattern: Pattern) -> Request {
         if let Some(message) = self.take(pattern) {
-            return self.receive_message(buffer.clone(), message);
+            return self.receive_message(target.into(), message);
         }
         let (request, completer) = Request::pending();
-        self.receiving.laborious.update(|count| count + usize::from(!buffer.is_short_on_host()));
-        let ticket =
-            self.receiving.matcher.borrow_mut().post(pattern, Posted { buffer, completer });
+        self.receiving.laborious.update(|count| count + usize::from(!target.is_short_on_host()));
+        let posted = || Posted { buffer: target.into(), completer };
+        let ticket = self.receiving.matcher.borrow_mut().post(pattern, posted);
         request.set_whereabouts(Whereabouts::Posted(ticket));
         request
     }
@@ -233,16 +252,36 @@ impl Core {
     }
 
     /// Says whether a receive was waiting.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn eager_arrived(
         &'static self,
         peer: Peer,
         envelope: Envelope,
         payload: &[u8],
     ) -> bool {
+        match self.receiving.take_posted(
+            #[inline(always)]
+            |matcher| matcher.take_receive(envelope),
+        ) {
+            Some(Posted { buffer, completer }) if buffer.as_bare_block().is_some() => {
+                completer.complete(self.unpack(&buffer, envelope, payload));
+                true
+            }
+            posted => self.place_eager(posted, peer, envelope, payload),
+        }
+    }
+
+    #[inline(never)]
+    fn place_eager(
+        &'static self,
+        posted: Option<Posted>,
+        peer: Peer,
+        envelope: Envelope,
+        payload: &[u8],
+    ) -> bool {
         let body = || Body::Eager(SmallVec::from_slice(payload));
         let message = || Message { peer, envelope, body: body(), signature: None };
-        match self.receiving.take_posted(|matcher| matcher.take_receive(envelope)) {
+        match posted {
             Some(Posted { buffer, completer }) if buffer.is_host() => {
                 completer.complete(self.unpack(&buffer, envelope, payload));
             }
