@@ -11,6 +11,8 @@
 //! # Ok::<(), weft_layout::Overflow>(())
 //! ```
 
+mod blocks;
+mod caches;
 mod concat;
 mod layout;
 mod node;

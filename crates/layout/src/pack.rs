@@ -4,6 +4,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use crate::Layout;
+use crate::blocks::copy_blocks;
 use crate::node::{Block, Body};
 use crate::rows::{copy_rows, copy_run};
 use crate::seek::{Grain, Piece, Rows};
@@ -145,15 +146,10 @@ impl<const PACK: bool> Stream<PACK> {
     }
 
     #[inline(always)]
-    unsafe fn blocks(&mut self, list: *mut u8, mut start: usize, blocks: &[Block]) {
-        // A local copy stays in a register, whatever the copies might alias.
-        let mut stream = Self(self.0);
-        for block in blocks {
-            // SAFETY: the block is part of the caller's data.
-            unsafe { stream.run(list.wrapping_offset(block.offset), block.end - start) };
-            start = block.end;
-        }
-        *self = stream;
+    unsafe fn blocks(&mut self, list: *mut u8, start: usize, blocks: &[Block]) {
+        // SAFETY: the blocks are the caller's data, and the stream has room for them.
+        unsafe { copy_blocks::<PACK>(list, self.0, start, blocks) };
+        self.0 = self.0.wrapping_add(blocks.last().map_or(0, |last| last.end - start));
     }
 
     #[inline]

@@ -3,12 +3,14 @@
 
 use std::ptr::copy_nonoverlapping;
 
-use crate::streaming::{LINE, prefetch};
+use crate::caches::{LINE, is_amd, prefetch, prefetch_to_write};
 
 /// The processor does not foresee short rows that lie this many bytes apart. Asking for each some rows
 /// early moves them about twice as fast on an EPYC 9004.
 const FAR: usize = 256;
 const AHEAD: usize = 32;
+/// A Xeon is a sixth slower when it is asked for more rows than it has buffers to fill.
+const AHEAD_ON_INTEL: usize = 12;
 
 /// One end of a strided copy: the first row, and the distance to each next one.
 pub(crate) type End = (*mut u8, isize);
@@ -98,7 +100,7 @@ unsafe fn gather<Word: Copy, const LANES: usize>(from: End, to: *mut u8, count: 
     }
 }
 
-/// With `FETCHES`, each row of the more widely spaced end is asked for [`AHEAD`] rows early.
+/// With `FETCHES`, each row of the more widely spaced end is asked for some rows early.
 struct Rows<const FETCHES: bool> {
     from: End,
     to: End,
@@ -109,10 +111,12 @@ impl<const FETCHES: bool> Rows<FETCHES> {
     #[inline(always)]
     fn each(self, copy: impl Fn(*const u8, *mut u8)) {
         let Rows { mut from, mut to, count } = self;
-        let (first, stride) = if from.1.unsigned_abs() > to.1.unsigned_abs() { from } else { to };
+        let ahead = if FETCHES && !is_amd() { AHEAD_ON_INTEL } else { AHEAD };
+        let gathers = from.1.unsigned_abs() > to.1.unsigned_abs();
+        let later = |(row, stride): End| row.wrapping_offset(ahead as isize * stride);
         for row in 0..count {
-            if FETCHES && row + AHEAD < count {
-                prefetch(first.wrapping_offset((row + AHEAD) as isize * stride));
+            if FETCHES && row + ahead < count {
+                if gathers { prefetch(later(from)) } else { prefetch_to_write(later(to)) }
             }
             copy(from.0, to.0);
             from.0 = from.0.wrapping_offset(from.1);

@@ -1,37 +1,15 @@
-//! Copies whose stores go past the caches, straight to memory, and hints to the caches.
+//! Copies whose stores go past the caches, straight to memory.
 
 use std::ptr::copy_nonoverlapping;
 
-pub(crate) const LINE: usize = 64;
-
-/// Has a line brought to the second-level cache, where that can be asked for. Any address will do.
-#[inline(always)]
-pub(crate) fn prefetch(_address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast())
-    }
-}
+use crate::caches::{LINE, is_amd};
 
 /// Whether data reaches another core faster through memory than from cache to cache.
 ///
 /// AMD's cores share a last-level cache only in small groups. Between two groups of an EPYC 9004, a
 /// buffer that both ends keep in their caches carries 1.5 GB/s each way, and a streamed one 7 GB/s.
 pub fn streaming_pays() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    {
-        // The question is slow in a virtual machine.
-        static IS_AMD: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
-            #[allow(unused_unsafe, reason = "the function is safe in newer versions of Rust")]
-            // SAFETY: every x86-64 processor answers this.
-            let vendor = unsafe { std::arch::x86_64::__cpuid(0) };
-            vendor.ebx.to_le_bytes() == *b"Auth"
-        });
-        *IS_AMD
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    false
+    is_amd()
 }
 
 /// Copies `len` bytes, and leaves the whole lines of the destination in no cache.
@@ -57,13 +35,15 @@ use copy_nonoverlapping as stream_lines;
 #[cfg(target_arch = "x86_64")]
 unsafe fn stream_lines(from: *const u8, to: *mut u8, len: usize) {
     use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+
+    use crate::caches::prefetch_far;
     const PAGE: usize = 4096;
     // SAFETY: each word lies within a line of the caller's. The fence orders these stores like others.
     unsafe {
         for line in (0..len).step_by(LINE) {
             // The processor's own prefetching stops at the end of each page. This starts it on a later one.
             if line % PAGE < 2 * LINE && line + 4 * PAGE < len {
-                prefetch(from.add(line + 4 * PAGE));
+                prefetch_far(from.add(line + 4 * PAGE));
             }
             for at in [line, line + 16, line + 32, line + 48] {
                 _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
