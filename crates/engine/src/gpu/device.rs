@@ -21,6 +21,8 @@ use crate::{Buffer, Peer};
 
 /// A second launch hides the cost of making it. Beyond that, waiting makes the next batch larger.
 const LAUNCHES_IN_FLIGHT: usize = 2;
+/// Copying this much takes longer than a launch. It doubles with each one that runs.
+const WORTH_A_LAUNCH: u64 = 8 << 20;
 
 /// A launch occupies the CPU for longer than this, so waiting so long for company costs less.
 const LINGER: Duration = Duration::from_nanos(2500);
@@ -264,6 +266,17 @@ impl Gpu {
         self.launch_below(LAUNCHES_IN_FLIGHT, caller);
         self.to_host.borrow_mut().flush(&self.context);
         self.to_gpu.borrow_mut().flush(&self.context);
+    }
+
+    /// Launches the first copies of a long burst, so that the GPU works while the rest are gathered.
+    pub(super) fn launch_if_long(&self) {
+        let mut kernels = self.kernels.borrow_mut();
+        let Some(kernels) = kernels.as_mut() else { return };
+        let running = kernels.in_flight();
+        if running <= LAUNCHES_IN_FLIGHT && kernels.has_gathered_burst(WORTH_A_LAUNCH << running) {
+            self.lingering.set(None);
+            kernels.flush(&self.context, Share::Whole);
+        }
     }
 
     /// Launches the gathered copies if fewer launches than `in_flight` are running, unless more

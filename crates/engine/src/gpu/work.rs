@@ -111,7 +111,11 @@ impl Core {
         (gpu.other_holder().is_none() && !self.is_in_a_round(gpu)).then_some(())?;
         gpu.favours.forget();
         // SAFETY: the caller's promise.
-        unsafe { gpu.begin(&Work::copy(from, to)) }
+        let job = unsafe { gpu.begin(&Work::copy(from, to)) };
+        if self.attending.get() {
+            gpu.launch_if_long();
+        }
+        job
     }
 
     /// Has `work` done, whose own operands are on `gpu`. If it is unavailable, no data has changed.

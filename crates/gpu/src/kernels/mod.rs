@@ -237,6 +237,12 @@ impl Kernels {
         self.executors.are_idle() && !self.has_gathered()
     }
 
+    /// Whether several blocks wait for the next flush, of about `bytes` or more in all.
+    #[inline]
+    pub fn has_gathered_burst(&self, bytes: u64) -> bool {
+        self.blocks.moves.len() > 1 && self.blocks.tiles * params::BLOCK_TILE_BYTES >= bytes
+    }
+
     /// Whether there are copies for the next flush.
     #[inline]
     pub fn has_gathered(&self) -> bool {
