@@ -3,10 +3,9 @@
 //! A frame takes one cell, whose stamp shares a cache line with the frame's head and with a short
 //! body, so that such a frame crosses in a single line. Longer bodies lie in a ring of their own.
 
-use std::ops::RangeInclusive;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crate::sync::{AtomicU32, AtomicU64, Bytes, prefetch_to_write};
+use crate::sync::{AtomicU32, AtomicU64, Bytes, prefetch, prefetch_to_write};
 
 /// The longest body that travels in its cell.
 pub const INLINE: usize = 40;
@@ -14,9 +13,8 @@ pub const INLINE: usize = 40;
 const LINE: usize = 64;
 /// The producer asks for a cell this many frames early, so that a burst does not wait for each line.
 const AHEAD: usize = 4;
-/// After a body of such a length, the producer takes the lines for the next one from the consumer's
-/// cache. That is most of the time of a 4 KiB message, and now passes while the consumer reads.
-const PREPARED: RangeInclusive<usize> = 256..=8 << 10;
+/// The same for the consumer.
+const READ_AHEAD: usize = 10;
 /// A cell holds the kind, the body's length, the head and a short body, after its stamp.
 const KIND: usize = 0;
 const LEN: usize = 2;
@@ -163,15 +161,13 @@ impl<'a, const CELLS: usize, const BYTES: usize> Producer<'a, CELLS, BYTES> {
         cell.stamp.store(next.frames, Release);
         prefetch_to_write(&self.ring.cells[(next.frames as usize + AHEAD) % CELLS]);
         self.written = next;
-        if PREPARED.contains(&len) {
-            self.prepare(len);
-        }
         true
     }
 
-    /// Stores to each line that another body of `len` bytes would take. A prefetch is too weak for that.
-    #[inline(never)]
-    fn prepare(&mut self, len: usize) {
+    /// Takes the lines for a next body of `len` bytes from the consumer's cache, by storing to each. A
+    /// prefetch is too weak for that.
+    pub fn prepare(&mut self, len: usize) {
+        assert!((INLINE + 1..BYTES / 2).contains(&len));
         let (next, start) = self.written.advance::<BYTES>(len);
         if !self.fits(next) {
             self.refresh();
@@ -277,6 +273,12 @@ impl<'a, const CELLS: usize, const BYTES: usize> Consumer<'a, CELLS, BYTES> {
             .consumed
             .store(u64::from(next.bytes) << 32 | u64::from(next.frames), Release);
         true
+    }
+
+    /// Asks for a later cell of a burst. Outside of one that would only take the line from the producer.
+    #[inline(always)]
+    pub fn look_ahead(&self) {
+        prefetch(&self.ring.cells[(self.read.frames as usize + READ_AHEAD) % CELLS]);
     }
 
     /// Whether the producer has found the ring full since this was last asked.

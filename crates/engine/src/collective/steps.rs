@@ -9,7 +9,7 @@ use super::call::{Call, mismatch};
 use super::{Team, Turn};
 use crate::core::Core;
 use crate::error::{Error, ErrorKind, Result};
-use crate::message::EAGER_LIMIT;
+use crate::message::SHORTEST_DEPOSIT;
 use crate::mover::fold_host_blocks;
 use crate::{Buffer, Mode, Outcome, Request};
 
@@ -75,7 +75,7 @@ impl Steps<'_> {
     #[inline(always)]
     pub(crate) fn send_jointly<'s>(&self, phase: &'s [Step]) -> &'s [Step] {
         match phase {
-            [Step::Send { span, .. }, Step::Send { .. }, ..] if span.len > EAGER_LIMIT => {
+            [Step::Send { span, .. }, Step::Send { .. }, ..] if span.len >= SHORTEST_DEPOSIT => {
                 &phase[self.deposit(phase, span).unwrap_or(0)..]
             }
             _ => phase,

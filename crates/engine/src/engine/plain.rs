@@ -3,11 +3,16 @@
 //! Every argument of the calls here is a scalar. A struct would pass through memory, written in words and
 //! read in vectors, and each such stall is a tenth of a short message's time.
 
+use std::ops::RangeInclusive;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Engine;
 use crate::message::EAGER_LIMIT;
 use crate::{Envelope, HostBlock, Pattern, Peer, Request};
+
+/// Most of such a message's time goes into taking its cache lines from the receiver. A blocking sender
+/// probably waits for an answer next, so it takes those of another message meanwhile.
+const PREPARED: RangeInclusive<usize> = 256..=8 << 10;
 
 impl Engine {
     /// Makes a standard send, if it can be over at once. Otherwise it does nothing.
@@ -22,7 +27,16 @@ impl Engine {
     /// The same for a blocking call, which may have to open the gate.
     #[inline(always)]
     pub fn try_send_blocking(&self, block: HostBlock, to: Peer, envelope: Envelope) -> bool {
-        !self.needs_gate.load(Relaxed) && self.try_send(block, to, envelope)
+        let is_sent = !self.needs_gate.load(Relaxed) && self.try_send(block, to, envelope);
+        if is_sent && PREPARED.contains(&block.len()) {
+            self.prepare_lane(to, block.len());
+        }
+        is_sent
+    }
+
+    #[inline(never)]
+    fn prepare_lane(&self, to: Peer, len: usize) {
+        self.visit(|core| core.node.link(to).prepare_for(len));
     }
 
     #[inline(never)]

@@ -56,7 +56,11 @@ impl Engine {
         envelope: Envelope,
         mode: Mode,
     ) -> Result<()> {
-        self.wait(self.send(buffer, to, envelope, mode)).into_result().map(drop)
+        let block = buffer.as_bare_block().filter(|_| mode == Mode::Standard);
+        if block.is_some_and(|block| self.try_send_blocking(block, to, envelope)) {
+            return Ok(());
+        }
+        self.wait(self.start_send(buffer, to, envelope, mode)).into_result().map(drop)
     }
 
     /// Receives, and waits for the end. `from` is the process that `pattern` names, if it names one.

@@ -27,6 +27,9 @@ pub(crate) const DEPOSIT_ROOM: usize = 2 << 20;
 const LONGEST: usize = 255 << 10;
 /// So many ranks that read the same pages in place mostly wait for each other in the kernel.
 const CROWD: usize = 3;
+/// A message that could travel with its envelope is deposited if that saves so many copies, of so many bytes.
+const THRONG: usize = 8;
+pub(crate) const SHORTEST_DEPOSIT: usize = 2 << 10;
 /// Before the payload lie two words, in cache lines of their own.
 const HEADER: usize = 256;
 /// The payload is handed over in steps of this many bytes.
@@ -89,7 +92,9 @@ impl Deposits {
         // SAFETY: each lease holds a deposit.
         let collected = |at| unsafe { Deposit::at(at, 0) }.collected.load(Acquire);
         self.made.borrow_mut().retain(|(lease, readers)| collected(lease.address()) < *readers);
-        self.room.lease_in_turn(HEADER + len)
+        // Going round, short ones would have each of their many readers fault in page after page.
+        let lease = if len > EAGER_LIMIT { HostStaging::lease_in_turn } else { HostStaging::lease };
+        lease(&self.room, HEADER + len)
     }
 }
 
@@ -103,7 +108,8 @@ impl Core {
         envelope: Envelope,
     ) -> Option<usize> {
         let (node, len) = (&self.node, buffer.len());
-        let is_suited = (EAGER_LIMIT + 1..=LONGEST).contains(&len) && buffer.is_host();
+        let shortest = if readers.len() < THRONG { EAGER_LIMIT + 1 } else { SHORTEST_DEPOSIT };
+        let is_suited = (shortest..=LONGEST).contains(&len) && buffer.is_host();
         let can_read = |&to: &Peer| node.link(to).line_is_empty() && self.keeps_my_segment(to);
         (is_suited && buffer.contents().is_none() && readers.iter().all(can_read)).then_some(())?;
         let by_choice = self.settings.single_copy && buffer.as_host_block().is_some();

@@ -26,7 +26,7 @@ mod unmatched;
 pub(crate) mod vet;
 pub(crate) mod wire;
 
-pub(crate) use self::deposit::{DEPOSIT_ROOM, Deposits};
+pub(crate) use self::deposit::{DEPOSIT_ROOM, Deposits, SHORTEST_DEPOSIT};
 pub(crate) use self::express::Express;
 pub use self::receive::Message;
 pub(crate) use self::receive::Receiving;

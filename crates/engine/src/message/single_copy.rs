@@ -11,7 +11,7 @@ use crate::{Buffer, Peer};
 /// From here a second core saves more than it costs to ask for it.
 const SHARED_FROM: usize = 24 << 10;
 /// A message that comes alone has to make up for two more trips between the cores.
-const SPLIT_FROM: usize = 128 << 10;
+const SPLIT_FROM: usize = 48 << 10;
 /// The receiver copies about this much while its request and the answer are on their way.
 const HEAD_START: usize = 8 << 10;
 /// Up to here the system call itself matters, so messages of a burst are not cut in two.

@@ -85,6 +85,9 @@ fn read(
         })
     {
         taken += 1;
+        if taken > 1 {
+            reader.look_ahead();
+        }
         more &= taken < TURN;
     }
     if taken > 0 {

@@ -159,6 +159,13 @@ impl Link {
         pushed
     }
 
+    /// Has the lines for another body of `len` bytes at hand, if they would be slow to come.
+    pub(crate) fn prepare_for(&self, len: usize) {
+        if let (Way::Near(near), false) = (&self.way, self.is_close()) {
+            near.writer.borrow_mut().prepare(len);
+        }
+    }
+
     /// Whether the peer has room for payload that it has not asked for.
     #[inline]
     pub(crate) fn has_credit(&self) -> bool {

@@ -62,13 +62,13 @@ pub(crate) fn sliced(
         let folded = fold_round(plan, |owner| of(vector.data, owner), result, group, lane);
 
         // These share a fence with the next round's first messages.
-        if let Some(whole) = whole {
-            plan.others().for_each(|owner| plan.receive(owner, of(whole, owner)));
-        }
         match *to {
             Target::All => plan.others().for_each(|peer| plan.send(peer, folded)),
             Target::Root(root) if root != rank => plan.send(root, folded),
             _ => {}
+        }
+        if let Some(whole) = whole {
+            plan.others().for_each(|owner| plan.receive(owner, of(whole, owner)));
         }
     }
 }
