@@ -1,5 +1,7 @@
 //! Which MPI a library's name stands for.
 
+#![forbid(unsafe_code)]
+
 /// A binary interface of MPI libraries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {

@@ -1,14 +1,16 @@
 //! What a library that is a guest in its process needs of Linux: threads that take no signals, a way to
-//! undo other libraries' handlers, who is at the other end of a socket, and ways to end.
+//! undo other libraries' handlers, who is at the other end of a socket, locks on files, and ways to end.
 
 mod limits;
 mod peer;
 mod process;
 mod signals;
+mod storage;
 mod thread;
 
 pub use limits::naming_limit;
 pub use peer::{is_own_user, peer_process};
-pub use process::{exit_at_once, flush_streams, online_cores, run_at_exit, this_thread};
+pub use process::{ancestry, exit_at_once, flush_streams, online_cores, run_at_exit, this_thread};
 pub use signals::as_guest;
+pub use storage::{Locking, lock_range, reserve};
 pub use thread::spawn_quietly;

@@ -1,10 +1,21 @@
-//! This process: its threads, its machine and its end.
+//! This process: its threads, its ancestors, its machine and its end.
 
 /// An even number that no other living thread of the process has.
 #[inline(always)]
 pub fn this_thread() -> usize {
     // SAFETY: the call has no preconditions.
     unsafe { libc::pthread_self() as usize }
+}
+
+/// The process `pid`, its parent, the parent of that, and so on.
+pub fn ancestry(pid: u32) -> impl Iterator<Item = u32> {
+    let parent = |pid: &u32| {
+        let status = std::fs::read(format!("/proc/{pid}/status")).ok()?;
+        // A program's name need not be UTF-8.
+        let status = String::from_utf8_lossy(&status);
+        status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
+    };
+    std::iter::successors(Some(pid), parent).take_while(|&pid| pid > 0)
 }
 
 /// How many cores the machine has in use, whichever of them this process may have.

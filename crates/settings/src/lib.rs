@@ -1,6 +1,8 @@
 //! Weft's settings: one table of the `WEFT_*` variables, which feeds the library, MPI_T, `weft info`
 //! and the manual.
 
+#![forbid(unsafe_code)]
+
 mod chosen;
 mod setting;
 mod size;

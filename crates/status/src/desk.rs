@@ -104,15 +104,6 @@ fn about(pid: u32, file: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/{file}")).ok()?).into())
 }
 
-/// A process's parent, and the parents of that.
-fn ancestry(pid: u32) -> impl Iterator<Item = u32> {
-    std::iter::successors(Some(pid), |pid| {
-        let status = about(*pid, "status")?;
-        status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
-    })
-    .take_while(|&pid| pid > 0)
-}
-
 impl Job {
     /// Every job whose ranks have begun MPI.
     pub fn all() -> io::Result<Vec<Job>> {
@@ -145,7 +136,7 @@ impl Job {
 
     /// Whether `pid` is one of its ranks, or has started one.
     pub fn stems_from(&self, pid: u32) -> bool {
-        self.desks.iter().any(|desk| ancestry(desk.pid).any(|ancestor| ancestor == pid))
+        self.desks.iter().any(|desk| weft_os::ancestry(desk.pid).any(|ancestor| ancestor == pid))
     }
 
     /// Asks all its ranks at once.

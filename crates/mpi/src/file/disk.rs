@@ -3,12 +3,12 @@
 use std::fs;
 use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::ops::Range;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::{Mutex, MutexGuard};
+use weft_os::Locking;
 
 use super::extent::{Cluster, Extent};
 use super::{FileMode, FileModes, Flow};
@@ -191,16 +191,13 @@ impl Disk {
         if size == 0 {
             return Ok(());
         }
-        // SAFETY: the call takes only numbers, and the descriptor is open.
-        let code = unsafe { libc::posix_fallocate(self.descriptor.as_raw_fd(), 0, size as _) };
-        let result = if code == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(code)) };
-        self.changed("reserve space for", result)
+        self.changed("reserve space for", weft_os::reserve(&self.descriptor, size))
     }
 
     /// Waits until no conflicting access holds any of some bytes, of which there is at least one.
     pub(super) fn lock(&self, flow: Flow, bytes: Range<usize>) -> Result<RangeLock<'_>> {
         let lock = RangeLock { disk: self, bytes, _turn: self.turn.lock() };
-        let kind = if flow == Flow::Read { libc::F_RDLCK } else { libc::F_WRLCK };
+        let kind = if flow == Flow::Read { Locking::Shared } else { Locking::Exclusive };
         lock.set(kind).map_err(self.failure("lock"))?;
         Ok(lock)
     }
@@ -209,28 +206,13 @@ impl Disk {
 impl RangeLock<'_> {
     /// A network file system can fail at this, which would leave other ranks waiting unexplained.
     pub(super) fn release(mut self) -> Result<()> {
-        self.set(libc::F_UNLCK).map_err(self.disk.failure("unlock"))?;
+        self.set(Locking::Unlocked).map_err(self.disk.failure("unlock"))?;
         self.bytes = 0..0;
         Ok(())
     }
 
-    fn set(&self, kind: i32) -> io::Result<()> {
-        let lock = libc::flock {
-            l_type: kind as _,
-            l_whence: libc::SEEK_SET as _,
-            l_start: self.bytes.start as _,
-            l_len: self.bytes.len() as _,
-            l_pid: 0,
-        };
-        let descriptor = self.disk.descriptor.as_raw_fd();
-        // SAFETY: the descriptor is open, and this command reads one `flock`.
-        while unsafe { libc::fcntl(descriptor, libc::F_OFD_SETLKW, &lock) } != 0 {
-            let error = io::Error::last_os_error();
-            if error.kind() != ErrorKind::Interrupted {
-                return Err(error);
-            }
-        }
-        Ok(())
+    fn set(&self, how: Locking) -> io::Result<()> {
+        weft_os::lock_range(&self.disk.descriptor, &self.bytes, how)
     }
 }
 
@@ -238,7 +220,7 @@ impl Drop for RangeLock<'_> {
     fn drop(&mut self) {
         // The access has failed already, and closing the file unlocks it too.
         if !self.bytes.is_empty() {
-            let _ = self.set(libc::F_UNLCK);
+            let _ = self.set(Locking::Unlocked);
         }
     }
 }

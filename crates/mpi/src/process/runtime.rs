@@ -86,12 +86,10 @@ pub fn require_running() -> Result<()> {
 
 /// Ends the whole job with an exit status.
 pub fn abort(code: i32) -> ! {
-    // SAFETY: a null stream asks for every output stream to be flushed.
-    unsafe { libc::fflush(std::ptr::null_mut()) };
+    weft_os::flush_streams();
     match require_running() {
         Ok(()) => engine().abort(code),
-        // SAFETY: `_exit` has no preconditions.
-        Err(_) => unsafe { libc::_exit(code) },
+        Err(_) => weft_os::exit_at_once(code),
     }
 }
 

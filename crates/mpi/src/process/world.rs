@@ -44,7 +44,7 @@ pub(crate) struct WorldModel {
     pub(crate) world: Comm,
     pub(crate) own: Comm,
     level: ThreadLevel,
-    main_thread: libc::pthread_t,
+    main_thread: usize,
 }
 
 const FRESH: u8 = 0;
@@ -62,11 +62,6 @@ pub(crate) fn world_model() -> Result<&'static WorldModel> {
         .ok_or_else(|| error!(Comm, "the predefined communicators exist only after MPI_Init"))
 }
 
-fn this_thread() -> libc::pthread_t {
-    // SAFETY: `pthread_self` has no preconditions.
-    unsafe { libc::pthread_self() }
-}
-
 /// Begins the world model, and returns the level that was asked for.
 pub fn init(level: ThreadLevel) -> Result<ThreadLevel> {
     let first =
@@ -78,7 +73,7 @@ pub fn init(level: ThreadLevel) -> Result<ThreadLevel> {
     }
     Info::of_job().set("thread_level", level.name());
     let (world, own) = Comm::predefined();
-    MODEL.get_or_init(|| WorldModel { world, own, level, main_thread: this_thread() });
+    MODEL.get_or_init(|| WorldModel { world, own, level, main_thread: weft_os::this_thread() });
     STATE.store(RUNNING, Ordering::Release);
     Ok(level)
 }
@@ -124,5 +119,5 @@ pub fn thread_level() -> ThreadLevel {
 
 /// Whether this thread called `init`.
 pub fn is_main_thread() -> bool {
-    MODEL.get().is_some_and(|model| model.main_thread == this_thread())
+    MODEL.get().is_some_and(|model| model.main_thread == weft_os::this_thread())
 }

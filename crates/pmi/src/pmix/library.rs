@@ -16,7 +16,9 @@ const NAME: &str = "libpmix.so.2";
 pub(super) fn load() -> Result<Calls, Error> {
     let path = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     let chosen = std::env::split_paths(&path).map(|folder| folder.join(NAME));
-    let found = chosen.chain(ancestors().filter_map(mapped_by)).filter(|file| file.is_file());
+    // Scripts may stand between the launcher and a rank.
+    let ancestors = weft_os::ancestry(std::os::unix::process::parent_id());
+    let found = chosen.chain(ancestors.filter_map(mapped_by)).filter(|file| file.is_file());
     let mut first_failure = None;
     for file in found.chain([NAME.into()]) {
         match open(file) {
@@ -49,16 +51,6 @@ fn open(file: PathBuf) -> Result<Calls, libloading::Error> {
         std::mem::forget(library);
         Ok(calls)
     }
-}
-
-/// The parent, its parent, and so on. Scripts may stand between the launcher and a rank.
-fn ancestors() -> impl Iterator<Item = u32> {
-    let parent = |process: &u32| {
-        let status = fs::read(format!("/proc/{process}/status")).ok()?;
-        let status = String::from_utf8_lossy(&status);
-        status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
-    };
-    std::iter::successors(Some(std::os::unix::process::parent_id()), parent)
 }
 
 /// The copy that `process` has loaded. A wheel's has a hash in its name.
