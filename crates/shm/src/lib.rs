@@ -36,7 +36,7 @@ pub use port::{Line, Port};
 pub use porter::Porter;
 pub use region::Region;
 pub use ring::{Arrival, Consumer, Frame, INLINE, Producer, Ring};
-pub use seat::GpuSeat;
+pub use seat::{GpuSeat, GpuTurn};
 pub use segment::{Doorbell, Lane, LaneReader, LaneWriter, MAX_FRAME, MAX_LANES, STAGING, Segment};
 pub use shelf::{Label, SHELF_PLACES, Shelf};
 pub use sign::Sign;

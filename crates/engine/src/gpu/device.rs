@@ -45,6 +45,8 @@ pub(crate) struct Gpu {
     pub(super) keeper: Keeper,
     pub(super) favours: Favours,
     pub(super) rounds: Rounds,
+    /// Whether it has announced kernels on its seat, and not yet their end.
+    pub(super) has_turn: Cell<bool>,
     pub(super) settling: Settling,
     /// When the last receive was posted, if the default stream had no work then.
     pub(super) seen_idle: Cell<Option<Instant>>,
@@ -60,7 +62,7 @@ pub(crate) struct Gpu {
     reachable: Vec<Uuid>,
     /// Whether managed memory moves page by page on demand, as it does from Pascal on.
     pages_on_demand: bool,
-    rank: Peer,
+    pub(super) rank: Peer,
     /// `None` under MPS, where it does not matter who else is on the GPU.
     pub(super) seat: Option<&'static GpuSeat>,
 }
@@ -105,6 +107,7 @@ impl Gpu {
             keeper: Keeper::new(settings.gpu_idle_test && context.can_test_idleness()),
             favours: Favours::default(),
             rounds: Rounds::default(),
+            has_turn: Cell::new(false),
             settling: Settling::default(),
             seen_idle: Cell::new(None),
             pins: RefCell::default(),
@@ -257,9 +260,11 @@ impl Gpu {
     }
 
     pub(super) fn poll(&self) -> bool {
-        self.to_host.borrow_mut().poll(&self.context)
+        let moved = self.to_host.borrow_mut().poll(&self.context)
             | self.to_gpu.borrow_mut().poll(&self.context)
-            | self.kernels.borrow_mut().as_mut().is_some_and(|kernels| kernels.poll(&self.context))
+            | self.kernels.borrow_mut().as_mut().is_some_and(|kernels| kernels.poll(&self.context));
+        self.rest_if_idle();
+        moved
     }
 
     pub(super) fn flush(&self, caller: Caller) {

@@ -11,6 +11,7 @@ mod rounds;
 mod settle;
 mod staging;
 mod station;
+mod turns;
 mod work;
 
 use std::cell::{Cell, RefCell};

@@ -8,6 +8,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use super::Gpu;
+use crate::Peer;
 use crate::core::Core;
 
 /// A context switch and a short kernel. If no rank has come back for so long, the others are busy otherwise.
@@ -35,12 +36,14 @@ impl Rounds {
 }
 
 impl Core {
+    /// Whether another rank of the node is waiting in MPI, or has gone.
+    pub(super) fn is_blocked(&self, rank: Peer) -> bool {
+        self.node.try_link(rank).ok().is_none_or(|link| link.segment().porter().is_attended())
+    }
+
     fn have_all_come(&self, gpu: &Gpu) -> bool {
-        let waits = |rank| {
-            self.node.try_link(rank).ok().is_none_or(|link| link.segment().porter().is_attended())
-        };
         let mut ranks = gpu.seat.iter().flat_map(|seat| seat.ranks());
-        ranks.all(|rank| rank == self.node.rank || waits(rank))
+        ranks.all(|rank| rank == self.node.rank || self.is_blocked(rank))
     }
 
     /// Whether a rank has just come back from its turn on the GPU, and another is still away. With two

@@ -221,6 +221,9 @@ impl Core {
         if let [from, to] = &work.operands[..] {
             self.await_table_room(gpu, &[from, to]).await;
         }
+        if let Some(managed) = work.operands.iter().find(|it| gpu.driver_launches_to_copy(it)) {
+            self.await_turn(gpu, managed).await;
+        }
         // SAFETY: the buffers are on `gpu` or mapped into it, and outlive the job, which is awaited.
         if let Some(job) = unsafe { gpu.begin(work) }
             && self.finish(&job).await?

@@ -49,7 +49,9 @@ impl Core {
     /// The GPU of a buffer that can be used at once, and that checking mode has nothing to say of.
     pub(super) fn gpu_if_ready(&self, buffer: &Buffer) -> Option<Rc<Gpu>> {
         let memory = buffer.gpu().filter(|_| buffer.contents().is_none())?;
-        self.gpu_of(memory).ok().filter(|gpu| gpu.has_settled(memory) && !self.is_spared(memory))
+        let gpu = self.gpu_of(memory).ok()?;
+        (gpu.has_settled(memory) && !self.is_spared(memory) && self.takes_turn(&gpu, buffer))
+            .then_some(gpu)
     }
 
     /// Begins an eager send, or else gives it back.

@@ -69,6 +69,7 @@ impl Core {
             }
             (Some(gpu), None) => (gpu, from, staging(to), Direction::ToHost),
             (None, Some(gpu)) => {
+                self.await_turn(&gpu, to).await;
                 // SAFETY: the job is awaited.
                 if let Some(job) = unsafe { self.begin_put(&gpu, from, to) }
                     && self.finish(&job).await?

@@ -65,6 +65,7 @@ impl Core {
             self.kernels_soon(gpu).await;
         }
         self.await_table_room(gpu, &[device]).await;
+        self.await_turn(gpu, device).await;
         // SAFETY: the caller's buffers outlive the job, which is awaited.
         if let Some(job) = unsafe { self.begin_crossing(crossing) }?
             && self.finish(&job).await?
@@ -129,13 +130,7 @@ impl Core {
             Direction::ToGpu => (host, device.operand()),
         };
         // SAFETY: the caller's promise, and the host's block is pinned.
-        let launch = |kernels: &mut Kernels| unsafe {
-            // The courier keeps this rank's turn on the GPU, and so saves its next copy a context switch.
-            if crossing.driver_may_starve() && gpu.is_time_sliced() {
-                kernels.insist_on_courier();
-            }
-            kernels.copy(&gpu.context, from, to, len)
-        };
+        let launch = |kernels: &mut Kernels| unsafe { kernels.copy(&gpu.context, from, to, len) };
         gpu.begin_kernel(len, launch).inspect(|_| {
             if direction == Direction::ToHost {
                 gpu.hurry();

@@ -109,11 +109,6 @@ impl Courier {
         self.open.is_some()
     }
 
-    /// The next job that it misses is reason enough to launch it.
-    pub(super) fn insist(&mut self) {
-        self.patronage.insist();
-    }
-
     /// A job that would have suited it has been done in another way. That may be reason to launch it.
     pub(super) fn note_lost_job(&mut self, context: &Context) {
         let (state, next) = status(context);

@@ -147,10 +147,6 @@ impl Executors {
         self.courier.iter_mut().for_each(|courier| courier.note_lost_job(context));
     }
 
-    pub(super) fn insist_on_courier(&mut self) {
-        self.courier.iter_mut().for_each(Courier::insist);
-    }
-
     pub(super) fn dismiss_courier(&mut self, context: &Context, patience: Duration) -> bool {
         self.courier.as_mut().is_none_or(|courier| courier.dismiss(context, patience))
     }

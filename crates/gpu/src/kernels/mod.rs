@@ -211,11 +211,6 @@ impl Kernels {
         self.executors.note_lost_job(context);
     }
 
-    /// Has the courier come with the next short launch, however few jobs it may get.
-    pub fn insist_on_courier(&mut self) {
-        self.executors.insist_on_courier();
-    }
-
     /// Sends the courier away, and says whether it has gone in time. The kernels are idle.
     pub fn dismiss_courier(&mut self, context: &Context, patience: Duration) -> bool {
         self.executors.dismiss_courier(context, patience)

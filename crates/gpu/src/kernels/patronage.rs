@@ -11,12 +11,11 @@ const PAUSES: (u32, u32) = (16, 512);
 pub(super) struct Patronage {
     pause: u32,
     left: u32,
-    insists: bool,
 }
 
 impl Default for Patronage {
     fn default() -> Self {
-        Patronage { pause: PAUSES.0, left: PAUSES.0, insists: false }
+        Patronage { pause: PAUSES.0, left: PAUSES.0 }
     }
 }
 
@@ -28,15 +27,10 @@ impl Patronage {
         self.left = self.pause;
     }
 
-    /// The next visit pays however few jobs it does.
-    pub(super) fn insist(&mut self) {
-        self.insists = true;
-    }
-
     /// Counts a job that went by with no courier, and says whether to summon it.
     pub(super) fn wants_visit(&mut self) -> bool {
         self.left = self.left.saturating_sub(1);
-        std::mem::take(&mut self.insists) || self.left == 0
+        self.left == 0
     }
 }
 
