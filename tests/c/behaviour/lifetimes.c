@@ -1,5 +1,6 @@
 /* Memory, contexts and threads that come and go under the library. */
 #include <pthread.h>
+#include <signal.h>
 
 #include "../support/job.h"
 
@@ -181,8 +182,38 @@ static void kinds(void) {
     CHECK(current_context() == gpu_context);
 }
 
+/* A rank that shares the GPU has stopped, as at a breakpoint. Rank 0 has never met it, and does not wait for it. */
+static void stopped_bystander(void) {
+    Memory memory = memory_new(DEVICE, 64 << 10), copy = memory_new(DEVICE, memory.size);
+    int pid = getpid();
+    if (rank == 2) {
+        MPI_Sendrecv(memory.at, 64, MPI_BYTE, 2, 0, copy.at, 64, MPI_BYTE, 2, 0, WORLD, MPI_STATUS_IGNORE);
+        MPI_Send(&pid, 1, MPI_INT, 1, 0, WORLD);
+        MPI_Recv(NULL, 0, MPI_BYTE, 1, 0, WORLD, MPI_STATUS_IGNORE);
+        return;
+    }
+    if (rank == 1) {
+        MPI_Recv(&pid, 1, MPI_INT, 2, 0, WORLD, MPI_STATUS_IGNORE);
+        usleep(100 * 1000);
+        CHECK_EQ(kill(pid, SIGSTOP), 0);
+    }
+    for (uint32_t i = 0; i < 20; i++) {
+        pattern_write(memory, rank ? i : 99);
+        MPI_Sendrecv(NULL, 0, MPI_BYTE, !rank, 0, NULL, 0, MPI_BYTE, !rank, 0, WORLD, MPI_STATUS_IGNORE);
+        usleep(rank ? 200 : 2000);
+        if (rank == 1) MPI_Send(memory.at, memory.size, MPI_BYTE, 0, 0, WORLD);
+        else MPI_Recv(memory.at, memory.size, MPI_BYTE, 1, 0, WORLD, MPI_STATUS_IGNORE);
+        CHECK_PATTERN(memory, i);
+    }
+    if (rank == 1) {
+        CHECK_EQ(kill(pid, SIGCONT), 0);
+        MPI_Send(NULL, 0, MPI_BYTE, 2, 0, WORLD);
+    }
+}
+
 int main(int argc, char **argv) {
-    const Scenario scenarios[] = {{"address-reuse", address_reuse},
+    const Scenario scenarios[] = {{"stopped-bystander", stopped_bystander},
+                                  {"address-reuse", address_reuse},
                                   {"chunk-replaced", chunk_replaced},
                                   {"persistent-reuse", persistent_reuse},
                                   {"freed-is-free", freed_is_free},

@@ -104,6 +104,7 @@ fn overlap() -> Vec<Case> {
             .on(Driver::OldStandin),
         scenario(2, "overlap revoked-launch").work("revoked", true),
         scenario(2, "overlap early-receive"),
+        scenario(3, "lifetimes stopped-bystander").on(Driver::Standin).within(30),
         scenario(2, "overlap after-memcpy"),
         scenario(2, "overlap after-memcpy late"),
         variant(2, "overlap after-memcpy", "old-driver").on(Driver::OldStandin),

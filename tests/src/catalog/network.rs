@@ -7,8 +7,9 @@ const MIB: u64 = 1 << 20;
 const IMPATIENT: Settings = &[("WEFT_NETWORK_TIMEOUT", "2")];
 
 /// The cases that are about one node, or do not begin MPI.
-const ON_ONE_NODE: [&str; 15] = [
+const ON_ONE_NODE: [&str; 16] = [
     "standin/",
+    "lifetimes/stopped-bystander",
     "deposits/",
     "routes/",
     "launch/",

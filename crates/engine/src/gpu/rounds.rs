@@ -36,9 +36,10 @@ impl Rounds {
 }
 
 impl Core {
-    /// Whether another rank of the node is waiting in MPI, or has gone.
+    /// Whether another rank of the node is waiting in MPI. One that was never met counts as such,
+    /// since a first contact would wait for it, however long it is stopped.
     pub(super) fn is_blocked(&self, rank: Peer) -> bool {
-        self.node.try_link(rank).ok().is_none_or(|link| link.segment().porter().is_attended())
+        self.node.known_link(rank).is_none_or(|link| link.segment().porter().is_attended())
     }
 
     fn have_all_come(&self, gpu: &Gpu) -> bool {

@@ -200,8 +200,14 @@ impl Node {
     }
 
     /// The same for a peer that may have gone.
-    pub(crate) fn try_link(&self, peer: Peer) -> Result<&'static Link> {
-        self.links[peer as usize].get().map_or_else(|| self.connect(peer), Ok)
+    fn try_link(&self, peer: Peer) -> Result<&'static Link> {
+        self.known_link(peer).map_or_else(|| self.connect(peer), Ok)
+    }
+
+    /// The same if there has been contact already.
+    #[inline]
+    pub(crate) fn known_link(&self, peer: Peer) -> Option<&'static Link> {
+        self.links[peer as usize].get()
     }
 
     #[cold]

@@ -80,7 +80,7 @@ impl Kernels {
         Ok(Kernels {
             executors: Executors::load(context, copies.stream, with_courier, gate)?,
             copies: copies.stream,
-            tables: Tables::default(),
+            tables: Tables::for_messages(),
             blocks: Batch::default(),
             strided: Batch::default(),
         })

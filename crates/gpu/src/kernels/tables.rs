@@ -7,8 +7,6 @@ use super::Side;
 use crate::stream::CopyStream;
 use crate::{Context, Direction, Operand};
 
-/// Room for 2.2 million runs.
-const CAPACITY: usize = 36 << 20;
 /// A table's guide has an entry for at least so many runs on average, and a kernel searches only those.
 const RUNS_PER_GUIDE: usize = 4;
 
@@ -32,8 +30,8 @@ fn table_size(leaf: &Layout) -> usize {
 }
 
 /// A cache by layout id, filled from the front and emptied all at once.
-#[derive(Default)]
 pub(crate) struct Tables {
+    capacity: usize,
     memory: Option<usize>,
     used: usize,
     overflowed: bool,
@@ -41,6 +39,20 @@ pub(crate) struct Tables {
 }
 
 impl Tables {
+    /// For messages, with room for 2.2 million runs.
+    pub(crate) fn for_messages() -> Tables {
+        Tables::of(36 << 20)
+    }
+
+    /// For streams, with room for 1.4 million. With the staging memory, the two stay below 128 MiB.
+    pub(crate) fn for_streams() -> Tables {
+        Tables::of(24 << 20)
+    }
+
+    fn of(capacity: usize) -> Tables {
+        Tables { capacity, memory: None, used: 0, overflowed: false, known: FxHashMap::default() }
+    }
+
     /// `operand` as a kernel takes it. `None` if it needs a table, for which there is no room now.
     pub(crate) fn side(
         &mut self,
@@ -82,12 +94,12 @@ impl Tables {
             return Some(table);
         }
         let most = table_size(layout);
-        if most > CAPACITY - self.used {
-            self.overflowed |= most <= CAPACITY;
+        if most > self.capacity - self.used {
+            self.overflowed |= most <= self.capacity;
             return None;
         }
         if self.memory.is_none() {
-            self.memory = context.allocate(CAPACITY).ok();
+            self.memory = context.allocate(self.capacity).ok();
         }
         let address = self.memory? + self.used;
         let mut packed = 0;
@@ -131,7 +143,7 @@ impl Tables {
                     missing.saturating_add(if self.known.contains_key(id) { 0 } else { size });
             }
         }
-        missing > CAPACITY - self.used && all <= CAPACITY
+        missing > self.capacity - self.used && all <= self.capacity
     }
 
     /// Forgets every table. No launch may be using one.

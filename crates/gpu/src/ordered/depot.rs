@@ -73,7 +73,7 @@ impl Depot {
             has_watchdog: context.has_watchdog(),
             lifeline,
             constants,
-            own: Mutex::new(Own { context, copies, tables: Tables::default(), module: None }),
+            own: Mutex::new(Own { context, copies, tables: Tables::for_streams(), module: None }),
         })
     }
 
