@@ -59,6 +59,9 @@ impl Site {
         match (case.driver, &self.standins, case.tool.first()) {
             (Driver::Standin | Driver::OldStandin, None, _) => Some("needs the stand-in".into()),
             (Driver::Real, Some(_), _) => Some("needs a real GPU".into()),
+            _ if case.wrapper == "own-mps" && !on_path("nvidia-cuda-mps-control") => {
+                Some("needs MPS".into())
+            }
             (_, _, Some(tool)) if !on_path(tool) => Some(format!("needs {tool}")),
             _ => {
                 case.imports.filter(|modules| !python_has(modules)).map(|it| format!("needs {it}"))

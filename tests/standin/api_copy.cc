@@ -106,6 +106,10 @@ End end_of(const CUcopyEnd &end) {
 
 }  // namespace
 
+int submit_copy(Lock &lock, uintptr_t to, uintptr_t from, size_t size, Stream *stream) {
+    return submit(lock, {{from, size, 0}, {to, size, 0}, size, 1}, stream, Returns::AtOnce);
+}
+
 int cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t size) {
     ENTER(CONTEXT | NO_CAPTURE);
     return submit(lock, to_device(to, from, size), nullptr, Returns::Synchronously);

@@ -54,6 +54,22 @@ EXPORT int cuStreamBatchMemOp_v2(CUstream stream, unsigned count, const MemoryOp
     return CUDA_SUCCESS;
 }
 
+struct CopyAttributes {
+    unsigned access_order, location_hints[4], flags;
+};
+
+// A batch's copies have no order, so these run backwards.
+EXPORT int cuMemcpyBatchAsync(const uintptr_t *to, const uintptr_t *from, const size_t *sizes, size_t count,
+                              const CopyAttributes *attributes, const size_t *firsts, size_t kinds, size_t *failed,
+                              CUstream stream) {
+    ENTER(CONTEXT);
+    *failed = SIZE_MAX;
+    if (!stream || !count || kinds != 1 || firsts[0] || attributes->access_order != 1 || attributes->flags > 1)
+        return CUDA_INVALID_VALUE;
+    while (count--) TRY(submit_copy(lock, to[count], from[count], sizes[count], stream));
+    return CUDA_SUCCESS;
+}
+
 // A library's kernel is loaded at its first launch.
 EXPORT int cuLibraryLoadData(CUmodule *library, const void *image, void *, void *, unsigned, void *, void *,
                              unsigned) {

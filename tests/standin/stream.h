@@ -87,6 +87,8 @@ int resolve(Stream *&stream);
 int check_captures(int mode);
 
 void enqueue(Stream *stream, Task task);
+// A copy between addresses of any kind.
+int submit_copy(Lock &lock, uintptr_t to, uintptr_t from, size_t size, Stream *stream);
 Marks tail(Stream *stream);
 Marks tails(Context *context);
 

@@ -8,6 +8,7 @@ use crate::gpu::{Caller, Gpus};
 use crate::insight::Agreements;
 use crate::message::wire::Note;
 use crate::message::{DEPOSIT_ROOM, Deposits, Express, Receiving};
+use crate::mover::Copier;
 use crate::network::{Network, is_exiting};
 use crate::node::{Inbound, Node};
 use crate::report::Report;
@@ -40,6 +41,7 @@ pub(crate) struct Core {
     /// other nodes. Neither waits for another rank's application.
     pub bounce: HostStaging,
     pub scratch: ScratchPool,
+    pub copier: Copier,
     pub plans: Plans,
     pub report: Report,
     pub agreements: Agreements,
@@ -71,6 +73,7 @@ impl Core {
             deposits: Deposits::of(deposits),
             bounce,
             scratch: ScratchPool::default(),
+            copier: Copier::default(),
             plans: Plans::default(),
             report: Report::new(settings.report),
             agreements: Agreements::default(),

@@ -4,7 +4,7 @@ use weft_shm::Frame;
 
 use crate::core::Core;
 use crate::error::{Error, ErrorKind};
-use crate::message::wire::{DEPOSIT, EAGER, NOTE, Note, Notice, OFFER, SIGNED, decode};
+use crate::message::wire::{DEPOSIT, EAGER, LOAN, NOTE, Note, Notice, OFFER, SIGNED, decode};
 use crate::{Envelope, Peer};
 
 impl Core {
@@ -22,6 +22,7 @@ impl Core {
     fn handle_other(&'static self, peer: Peer, Frame { kind, head, body }: Frame) -> bool {
         match kind {
             DEPOSIT => return self.deposit_arrived(peer, Envelope::from_head(head), body),
+            LOAN => return self.loan_arrived(peer, Envelope::from_head(head), body),
             OFFER => self.offer_arrived(peer, Envelope::from_head(head), decode(body)),
             NOTE => self.mail.deliver(&self.tasks, head[0], decode(body)),
             SIGNED => self.signed_arrived(peer, Envelope::from_head(head), body),

@@ -15,6 +15,7 @@ mod dispatch;
 mod engine;
 mod errands;
 mod error;
+mod gamble;
 #[expect(unsafe_code, reason = "hands buffers to the driver, and makes them of its memory")]
 mod gpu;
 mod insight;
@@ -31,6 +32,7 @@ pub mod report;
 mod request;
 #[expect(unsafe_code, reason = "makes buffers of its memory")]
 mod scratch;
+mod spin;
 #[expect(unsafe_code, reason = "makes buffers of its memory")]
 mod staging;
 #[expect(unsafe_code, reason = "hands buffers and their mirrors to a stream")]

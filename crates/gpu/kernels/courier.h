@@ -16,37 +16,36 @@ enum : u64 { PRESENT = 1, GONE = 2 };
 
 typedef Batch<Block, 120> ManyBlocks;
 
-// In the mailbox each piece has a word to itself, with the job's number above it. So one trip over the
-// bus both finds a short job and fetches it, in whatever order its words arrive.
+// Each further cache line that it polls slows every job. So it polls 16 words, whose top bits all tell whether
+// the job's number is odd, and one trip over the bus both finds a short job and fetches it, in whatever order
+// its words arrive. The header holds the top bits that the other fifteen have given up.
+enum : u32 { POLLED_WORDS = 16 };
 union Job {
   struct {
-    u32 kind, piece_count;
+    u16 kind, word_count;
+    u32 top_bits;
     union {
       ManyBlocks copy;
       Fold fold;
     };
   } whole;
-  u32 pieces[2 + sizeof(ManyBlocks) / 4];
+  u64 words[1 + sizeof(ManyBlocks) / 8];
 };
-enum : u32 { POLLED_PIECES = 64 };
 
-// A block has a thread for each polled piece, or else it has one thread.
+// A block has a thread for each polled word, or else it has one thread.
 DEVICE bool look_for(Job& job, u32 number, u64 mailbox) {
   u32 found = 0;
-  for (u32 i = thread_index(); i < POLLED_PIECES; i += thread_count()) {
+  for (u32 i = thread_index(); i < POLLED_WORDS; i += thread_count()) {
     const u64 word = load_flag(mailbox + 8 * i);
-    const bool is_of_job = word >> 32 == number;
-    job.pieces[i] = is_of_job ? u32(word) : ~0u;
-    found += is_of_job;
+    job.words[i] = word << 1 >> 1;
+    found += word >> 63 == number % 2;
   }
-  found = sum_over_block(found);
-  const u32 count = job.whole.piece_count;
-  const bool is_there = found == (count < POLLED_PIECES ? count : u32(POLLED_PIECES));
+  if (sum_over_block(found) < POLLED_WORDS) return false;
   // The CPU has written the rest before those.
-  for (u32 i = POLLED_PIECES + thread_index(); is_there && i < count; i += thread_count())
-    job.pieces[i] = u32(load_flag(mailbox + 8 * i));
+  for (u32 i = 1 + thread_index(); i < job.whole.word_count; i += thread_count())
+    job.words[i] = i < POLLED_WORDS ? job.words[i] | u64(job.whole.top_bits >> i) << 63 : load_flag(mailbox + 8 * i);
   sync_block();
-  return is_there;
+  return true;
 }
 
 DEVICE bool await_job(Job& job, u32 number, const Visit& visit) {

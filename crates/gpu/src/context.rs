@@ -162,8 +162,11 @@ pub(crate) struct Page {
     /// One for each direction of copies.
     pub marks: [CacheLine; 2],
     pub courier: CacheLine,
-    pub mailbox: [AtomicU64; 1024],
+    /// It begins at a multiple of 128 bytes, which is a line of the GPU's.
+    pub mailbox: [AtomicU64; 512],
 }
+
+const _: () = assert!(std::mem::offset_of!(Page, mailbox) % 128 == 0);
 
 /// A context of the application's, with what Weft has made in it.
 pub struct Context {

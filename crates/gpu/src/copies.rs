@@ -7,11 +7,12 @@ use std::collections::VecDeque;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
+use crate::batch::Batch;
 use crate::context::Entered;
 use crate::driver::Error;
 use crate::marks::Marks;
 use crate::outbox::calls_are_posted;
-use crate::stream::CopyStream;
+use crate::stream::{CopyStream, INLINE_LIMIT};
 use crate::{Context, Direction, Fate, Kind, Operand, Pending};
 
 /// Up to this length, a copy to the GPU goes as values in the call that marks its end.
@@ -40,9 +41,13 @@ pub struct CopyQueue {
     pub(crate) stream: CopyStream,
     marks: Marks,
     open: Option<Pending>,
+    /// The later blocks of a burst, which start at the next flush.
+    batch: Option<Batch>,
     watched: VecDeque<Watch>,
     /// Copies since the queue was last empty.
     burst: usize,
+    /// Those that the next mark will cover.
+    unmarked: usize,
 }
 
 impl CopyQueue {
@@ -51,7 +56,15 @@ impl CopyQueue {
     pub fn new(context: &Context, direction: Direction) -> Result<CopyQueue, Error> {
         let stream = CopyStream { raw: context.new_stream()?, direction };
         let marks = Marks::new(context, stream);
-        Ok(CopyQueue { stream, marks, open: None, watched: VecDeque::new(), burst: 0 })
+        Ok(CopyQueue {
+            stream,
+            marks,
+            open: None,
+            batch: None,
+            watched: VecDeque::new(),
+            burst: 0,
+            unmarked: 0,
+        })
     }
 
     /// Starts to copy `len` bytes between `gpu` and the block at `host`.
@@ -103,6 +116,14 @@ impl CopyQueue {
                 });
                 Ok(pending)
             }
+            _ if let Some(address) = gpu.block()
+                && self.is_worth_batching(len, circumstances.kind) =>
+            {
+                self.unmarked += 1;
+                let batch = self.batch.get_or_insert_default();
+                batch.push(address, host, len);
+                Ok(batch.pending.clone())
+            }
             _ => {
                 // A copy that may fail later must not take others with it.
                 let is_alone = calls_are_posted();
@@ -111,6 +132,7 @@ impl CopyQueue {
                     self.flush(context);
                     Pending::default()
                 } else {
+                    self.unmarked += 1;
                     self.open.get_or_insert_default().clone()
                 };
                 // SAFETY: the caller's promise.
@@ -125,6 +147,13 @@ impl CopyQueue {
                 Ok(pending)
             }
         }
+    }
+
+    /// The first copy never waits for company, nor does one that the driver may not give to a copy engine.
+    fn is_worth_batching(&self, len: usize, kind: Kind) -> bool {
+        let is_inline = self.stream.direction == Direction::ToGpu && len < INLINE_LIMIT;
+        let is_plain = !is_inline && kind != Kind::Managed && !calls_are_posted();
+        self.burst > 1 && len < OWN_MARK_FROM && is_plain
     }
 
     /// # Safety
@@ -152,6 +181,23 @@ impl CopyQueue {
     pub fn flush(&mut self, context: &Context) {
         if let Some(pending) = self.open.take() {
             self.marks.place(context, pending);
+        }
+        if self.batch.is_some() {
+            self.start_batch(context);
+        }
+        self.unmarked = 0;
+    }
+
+    fn start_batch(&mut self, context: &Context) {
+        let Some(batch) = self.batch.take() else { return };
+        let (stream, pending) = (self.stream, batch.pending.clone());
+        let start = move |entered: &Entered| {
+            // SAFETY: those who called `copy` vouch for the ends until `pending` has a fate.
+            stream.drain_on_failure(entered, unsafe { batch.start(entered, stream) })
+        };
+        match context.in_turn(start, pending.on_failure()) {
+            Ok(()) => self.marks.place(context, pending),
+            Err(error) => pending.settle(Fate::Failed(error)),
         }
     }
 
@@ -201,7 +247,15 @@ impl CopyQueue {
     /// Whether every copy has its fate.
     #[inline]
     pub fn is_idle(&self) -> bool {
-        self.open.is_none() && self.watched.is_empty() && self.marks.are_all_passed()
+        self.open.is_none()
+            && self.batch.is_none()
+            && self.watched.is_empty()
+            && self.marks.are_all_passed()
+    }
+
+    /// How many copies will come to their fate only after the next flush.
+    pub fn unmarked(&self) -> usize {
+        self.unmarked
     }
 
     /// How many copies have been started since the queue was last idle.

@@ -83,6 +83,14 @@ pub(crate) struct Copy2d {
     pub rows: usize,
 }
 
+/// `CUmemcpyAttributes`.
+#[repr(C)]
+pub(crate) struct CopyAttributes {
+    pub order: c_uint,
+    pub location_hints: [c_int; 4],
+    pub flags: c_uint,
+}
+
 /// `CUDA_KERNEL_NODE_PARAMS`, as CUDA 11 has it.
 #[repr(C)]
 pub(crate) struct KernelNode {
@@ -205,6 +213,7 @@ entry_points! {
         cuCtxSetFlags(c_uint);
         cuCtxRecordEvent(Raw, Raw);
         cuMemGetHandleForAddressRange(*mut c_int, usize, usize, c_int, u64);
+        cuMemcpyBatchAsync(*const usize, *const usize, *const usize, usize, *const CopyAttributes, *const usize, usize, *mut usize, Raw);
         cuStreamBatchMemOp_v2(Raw, c_uint, *mut MemoryOperation, c_uint);
     }
 }

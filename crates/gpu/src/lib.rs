@@ -6,6 +6,7 @@
 //! while the context has been seen idle. For the same reason no type frees GPU memory on drop.
 
 mod aside;
+mod batch;
 mod context;
 mod copies;
 mod driver;

@@ -10,7 +10,7 @@ use crate::pointer::{MEMORY_TYPE_DEVICE, MEMORY_TYPE_HOST};
 
 /// The driver sends a shorter copy to the GPU through the compute engine, where it costs a context
 /// switch of 140 µs if another process was there last. As two rows it takes a copy engine and 8 µs.
-const INLINE_LIMIT: usize = 32 << 10;
+pub(crate) const INLINE_LIMIT: usize = 32 << 10;
 
 /// The widest pitch that a 2-D copy accepts.
 const MAX_PITCH: usize = i32::MAX as usize;
@@ -108,16 +108,27 @@ impl CopyStream {
                 }
                 Ok(())
             } else {
-                (0..rows).map(|row| (gpu + row * pitch, host + row * width)).try_for_each(
-                    |(gpu, host)| match self.direction {
-                        Direction::ToHost => {
-                            call!(driver, cuMemcpyDtoHAsync_v2(host, gpu, width, self.raw))
-                        }
-                        Direction::ToGpu => {
-                            call!(driver, cuMemcpyHtoDAsync_v2(gpu, host, width, self.raw))
-                        }
-                    },
-                )
+                (0..rows).try_for_each(|row| {
+                    self.copy_block(driver, gpu + row * pitch, host + row * width, width)
+                })
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `copy_tile`.
+    pub(crate) unsafe fn copy_block(
+        self,
+        driver: &Entered,
+        gpu: usize,
+        host: usize,
+        len: usize,
+    ) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.direction {
+                Direction::ToHost => call!(driver, cuMemcpyDtoHAsync_v2(host, gpu, len, self.raw)),
+                Direction::ToGpu => call!(driver, cuMemcpyHtoDAsync_v2(gpu, host, len, self.raw)),
             }
         }
     }

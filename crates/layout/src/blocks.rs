@@ -72,7 +72,7 @@ fn each<const PACK: bool, const FETCHES: bool>(
             let (from, to) = ends(later, later.end);
             prefetch(from);
             prefetch_to_write(to);
-            prefetch(blocks.as_ptr().wrapping_add(index + 4 * AHEAD).cast());
+            prefetch(blocks.as_ptr().wrapping_add(index + 4 * AHEAD));
         }
         let (from, to) = ends(block, start);
         copy(from, to, block.end - start);

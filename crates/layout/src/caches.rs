@@ -3,10 +3,10 @@
 pub(crate) const LINE: usize = 64;
 
 macro_rules! hint {
-    ($(#[$doc:meta])* $name:ident, $instruction:literal) => {
+    ($(#[$doc:meta])* $visibility:vis $name:ident, $instruction:literal) => {
         $(#[$doc])*
         #[inline(always)]
-        pub(crate) fn $name(_address: *const u8) {
+        $visibility fn $name<T>(_address: *const T) {
             #[cfg(target_arch = "x86_64")]
             // SAFETY: a prefetch changes nothing and never faults, and a CPU that lacks one ignores it.
             unsafe {
@@ -22,16 +22,16 @@ macro_rules! hint {
 
 hint! {
     /// Has a line brought to the first-level cache, where that can be asked for. Any address will do.
-    prefetch, "prefetcht0"
+    pub prefetch, "prefetcht0"
 }
 hint! {
     /// The same, and has it taken from the other cores.
-    prefetch_to_write, "prefetchw"
+    pub prefetch_to_write, "prefetchw"
 }
 hint! {
     /// The same as [`prefetch`], to the second-level cache.
     #[cfg(target_arch = "x86_64")]
-    prefetch_far, "prefetcht1"
+    pub(crate) prefetch_far, "prefetcht1"
 }
 
 pub(crate) fn is_amd() -> bool {

@@ -25,6 +25,7 @@ mod strided;
 mod walk;
 mod words;
 
+pub use caches::{prefetch, prefetch_to_write};
 pub use layout::{Layout, Overflow};
 pub use pack::copy;
 pub use reduce::{Op, Scalar, combine};

@@ -13,4 +13,4 @@ pub use peer::{is_own_user, peer_process};
 pub use process::{ancestry, exit_at_once, flush_streams, online_cores, run_at_exit, this_thread};
 pub use signals::as_guest;
 pub use storage::{Locking, lock_range, reserve};
-pub use thread::spawn_quietly;
+pub use thread::{is_quiet_thread, spawn_quietly};

@@ -5,7 +5,9 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crate::sync::{AtomicU32, AtomicU64, Bytes, prefetch, prefetch_to_write};
+use weft_layout::{prefetch, prefetch_to_write};
+
+use crate::sync::{AtomicU32, AtomicU64, Bytes};
 
 /// The longest body that travels in its cell.
 pub const INLINE: usize = 40;

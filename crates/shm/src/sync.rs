@@ -73,27 +73,3 @@ impl<const N: usize> Bytes<N> {
         unsafe { std::slice::from_raw_parts_mut(self.at(&range), range.len()) }
     }
 }
-
-/// Starts to fetch a copy of a cache line.
-#[inline(always)]
-pub(crate) fn prefetch<T>(place: &T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch changes nothing.
-    unsafe {
-        std::arch::asm!("prefetcht0 [{}]", in(reg) place, options(nostack, preserves_flags, readonly));
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = place;
-}
-
-/// Starts to take a cache line from the other cores.
-#[inline(always)]
-pub(crate) fn prefetch_to_write<T>(place: &T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch changes nothing, and a CPU that lacks this one ignores it.
-    unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) place, options(nostack, preserves_flags, readonly));
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = place;
-}

@@ -44,7 +44,7 @@ static void window(void) {
 static void allreduce(void) { MPI_Allreduce(out.at, in.at, 2, MPI_UINT32_T, MPI_MAX, WORLD); }
 
 static const char *const WORK[] = {"cuMemcpyHtoDAsync_v2", "cuMemcpyDtoHAsync_v2", "cuMemcpy2DAsync_v2",
-                                   "cuStreamBatchMemOp_v2", "cuEventRecord", "cuLaunchKernel"};
+                                   "cuMemcpyBatchAsync", "cuStreamBatchMemOp_v2", "cuEventRecord", "cuLaunchKernel"};
 static const char *const SLOW[] = {"cuMemAlloc_v2", "cuMemHostRegister_v2", "cuIpcGetMemHandle",
                                    "cuEventCreate", "cuStreamSynchronize"};
 

@@ -49,6 +49,33 @@ static void resident_kernel(void) {
     }
 }
 
+/* So do many messages at once, of lengths that the driver is given singly and in batches. */
+static void resident_burst(void) {
+    enum { BURST = 40 };
+    static const size_t SIZES[] = {64 << 10, 12 << 10, 33 << 10, 8, (100 << 10) + 4, 64 << 10, 200 << 10};
+    Kind kind = kind_named(scenario_words[0]);
+    CUstream stream = chosen_stream();
+    Spin *spin = spin_new();
+    Memory out[BURST], in[BURST];
+    MPI_Request requests[2 * BURST];
+    for (int i = 0; i < BURST; i++)
+        out[i] = memory_new(kind, SIZES[i % LENGTH(SIZES)]), in[i] = memory_new(kind, out[i].size);
+    for (int round = 0; round < 3; round++) {
+        for (int i = 0; i < BURST; i++) pattern_write(out[i], rank + 8 * (i + round));
+        CU(cuCtxSynchronize());
+        MPI_Barrier(WORLD);
+        if (round != 1) spin_launch(spin, true, stream);
+        for (int i = 0; i < BURST; i++) {
+            MPI_Irecv(in[i].at, in[i].size, MPI_BYTE, previous, i, WORLD, &requests[i]);
+            MPI_Isend(out[i].at, out[i].size, MPI_BYTE, next, i, WORLD, &requests[BURST + i]);
+        }
+        MPI_Waitall(2 * BURST, requests, MPI_STATUSES_IGNORE);
+        if (round != 1 && !spin_release(spin, stream)) FAIL("a burst waited for the kernel that waited for it");
+        for (int i = 0; i < BURST; i++) CHECK_PATTERN(in[i], previous + 8 * (i + round));
+    }
+    if (has_word("batched")) CHECK(cuda.standin_calls("cuMemcpyBatchAsync") > 0);
+}
+
 /* The launch that was taken back runs once the GPU is free, and must then leave the buffers alone. */
 static void revoked_launch(void) {
     CUstream stream;
@@ -187,7 +214,7 @@ int main(int argc, char **argv) {
     const Scenario scenarios[] = {{"resident-kernel", resident_kernel}, {"revoked-launch", revoked_launch},
                                   {"after-memcpy", after_memcpy},       {"managed-overlap", managed_overlap},
                                   {"managed-on-cpu", managed_on_cpu},   {"graph-capture", graph_capture},
-                                  {"early-receive", early_receive}};
+                                  {"early-receive", early_receive},     {"resident-burst", resident_burst}};
     (void)argc;
     return run_on_gpu(find_scenario(argv, scenarios, LENGTH(scenarios)));
 }

@@ -16,7 +16,8 @@ pub(super) fn variant(ranks: usize, command: &str, difference: &str) -> Case {
 }
 
 pub(super) fn cases() -> Vec<Case> {
-    [host(), budgets(), callbacks(), overlap(), one_sided(), lifetimes(), limits()].concat()
+    [host(), copier(), budgets(), callbacks(), overlap(), one_sided(), lifetimes(), limits()]
+        .concat()
 }
 
 pub(super) fn giants() -> Vec<Case> {
@@ -49,6 +50,19 @@ fn host() -> Vec<Case> {
         scenario(4, "deposits broadcasts").on(Driver::None),
         Case::new("guest/host", 2, "guest libmpi.so.12").on(Driver::None),
         Case::new("guest/device", 2, "guest libmpi.so.12 gpu"),
+    ]
+}
+
+fn copier() -> Vec<Case> {
+    let case = |ranks, command, name| variant(ranks, command, name).on(Driver::None);
+    let works = |name| case(2, "copier works", name).with(COPIER);
+    vec![
+        works("single-copy").with(CACHES_APART),
+        works("staged").with(NO_SINGLE_COPY).with(CACHES_APART),
+        works("one-cache").with(ONE_CACHE),
+        case(1, "copier works", "spare-core"),
+        case(1, "copier absent", "off").with(NO_COPIER),
+        case(1, "copier absent", "one-core").launched_with("--bind-to core"),
     ]
 }
 
@@ -102,6 +116,13 @@ fn overlap() -> Vec<Case> {
         full("two-gpus").with(TWO_GPUS),
         variant(2, "overlap resident-kernel device late own-stream", "old-driver")
             .on(Driver::OldStandin),
+        scenario(2, "overlap resident-burst device own-stream"),
+        scenario(2, "overlap resident-burst pool late own-stream"),
+        scenario(2, "overlap resident-burst virtual own-stream"),
+        scenario(2, "overlap resident-burst pool batched").on(Driver::Standin),
+        variant(2, "overlap resident-burst pool", "refused")
+            .with(&[("STANDIN_FAIL", "cuMemcpyBatchAsync")]),
+        variant(2, "overlap resident-burst device", "old-driver").on(Driver::OldStandin),
         scenario(2, "overlap revoked-launch").work("revoked", true),
         scenario(2, "overlap early-receive"),
         scenario(3, "lifetimes stopped-bystander").on(Driver::Standin).within(30),

@@ -10,6 +10,10 @@ pub(super) fn cases() -> Vec<Case> {
     let alone = |words: &str| visited(variant(1, &format!("courier {words}"), "one-rank"));
     let under_mps =
         |ranks, words: &str| visited(variant(ranks, &format!("courier {words}"), "mps").with(MPS));
+    let loans = |ranks, words, name| visited(variant(ranks, &format!("loans {words}"), name));
+    let lent = |ranks, words, name| loans(ranks, words, name).prints("route mapped");
+    let unlent = |words, name| loans(2, words, name).never_prints("route mapped");
+    let for_real = |case: Case| case.on(Driver::Real).inside("own-mps");
     vec![
         alone("messages device"),
         alone("messages pool"),
@@ -25,6 +29,18 @@ pub(super) fn cases() -> Vec<Case> {
         under_mps(3, "reductions"),
         under_mps(2, "full-gpu"),
         visited(variant(2, "courier messages device", "two-gpus").with(TWO_GPUS)),
+        under_mps(2, "messages device"),
+        lent(2, "oddities device", "mps").with(MPS),
+        lent(3, "oddities virtual", "mps").with(MPS),
+        lent(2, "oddities device", "two-gpus").with(TWO_GPUS),
+        lent(2, "unreadable device", "mps").with(MPS).on(Driver::Standin),
+        for_real(lent(2, "oddities device", "real-mps")),
+        for_real(lent(3, "oddities virtual", "real-mps")),
+        for_real(visited(variant(2, "courier messages device", "real-mps"))),
+        for_real(visited(variant(2, "courier pauses", "real-mps"))),
+        for_real(visited(variant(2, "courier full-gpu", "real-mps"))),
+        unlent("oddities device", "no-peer-access").with(FOUR_APART),
+        unlent("oddities device", "export-staging").with(MPS).with(EXPORT_STAGING),
         scenario(1, "courier device-syncs").on(Driver::Standin),
         scenario(1, "courier device-syncs off")
             .on(Driver::Standin)

@@ -59,6 +59,9 @@ pub(super) fn cases() -> Vec<Case> {
         Case::new("matrix/huge/device", 2, "matrix cells 0 3 39 huge device").within(150),
         Case::new("matrix/huge/apart", 2, "matrix cells 1 3 41 huge").with(FOUR_APART).within(150),
         Case::new("matrix/huge/host", 2, "matrix cells 2 3 41 huge host").on(Driver::None),
+        Case::new("matrix/huge/copier", 2, "matrix cells 3 3 41 huge host")
+            .with(COPIER)
+            .on(Driver::None),
         Case::new("matrix/compute-sanitizer", 2, "matrix cells 0 93 10")
             .on(Driver::Real)
             .under(SANITIZER)

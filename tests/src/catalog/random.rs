@@ -20,6 +20,7 @@ fn on_every_transport(group: &str, scenario: &str, amount: u32) -> Vec<Case> {
         case("gpu", 3, "gpu"),
         case("gpu/two-gpus", 4, "gpu late").with(TWO_GPUS),
         case("gpu/two-nodes", 3, "gpu").across_nodes("2"),
+        case("host/copier", 2, "").with(COPIER),
     ]
 }
 

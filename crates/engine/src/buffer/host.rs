@@ -17,6 +17,14 @@ impl Buffer {
         unsafe { Buffer::on_host(base, layout) }.window(start..start + self.len)
     }
 
+    /// About how many bytes of cache lines a copy from or to it touches.
+    #[inline]
+    pub(crate) fn effort(&self) -> usize {
+        let Some(detail) = &self.detail else { return self.len };
+        let mean_run = detail.layout.size() / detail.layout.run_count().max(1);
+        self.len.saturating_add((self.len / mean_run.max(1)).saturating_mul(64))
+    }
+
     /// Packs the first bytes of a host buffer into `out`.
     #[inline(always)]
     pub(crate) fn pack(&self, out: &mut [u8]) {

@@ -108,6 +108,7 @@ impl Engine {
         self.service.stop();
         self.bell.ring();
         let core = self.lock();
+        core.copier.stop();
         core.release_gpus();
         findings::conclude();
         if core.settings.report {

@@ -13,7 +13,7 @@ use parking_lot::lock_api::{self, GuardNoSend, RawMutex, RawMutexTimed};
 use weft_os::this_thread;
 use weft_shm::Bias;
 
-use super::turns::spin_within;
+use crate::spin::spin_within;
 
 pub(super) type Lock<T> = lock_api::Mutex<Biased, T>;
 pub(super) type Guard<'a, T> = lock_api::MutexGuard<'a, Biased, T>;

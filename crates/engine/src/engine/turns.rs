@@ -7,20 +7,20 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use weft_os::this_thread;
 
+use crate::spin::spin_within;
+
 /// A holder that has made no call for this long has gone on to something else.
-const SILENCE: Duration = Duration::from_micros(2);
+const SILENCE: Duration = Duration::from_micros(4);
 /// The longest run of calls, once another thread is next.
-const QUANTUM: Duration = Duration::from_micros(20);
-/// The longest that a thread waits to be next, and that a blocked one stands by.
-const PATIENCE: Duration = Duration::from_micros(100);
+const QUANTUM: Duration = Duration::from_micros(40);
+/// The longest that a thread waits to be next, and that a blocked one stands by: about ten runs.
+const PATIENCE: Duration = Duration::from_micros(400);
 /// Each look of a bystander takes a cache line from the holder, so they grow this rare.
-const RAREST_LOOKS: Duration = Duration::from_micros(16);
-/// A thread that spins for longer may be keeping the holder from its core.
-const YIELD_AFTER: Duration = Duration::from_micros(5);
+const RAREST_LOOKS: Duration = Duration::from_micros(64);
 
 const NOBODY: usize = 0;
 /// Set beside the holder while that only waits, and so gives way at once. A thread's id is even.
@@ -37,19 +37,6 @@ pub(super) struct Turns {
     pulse: Apart<AtomicU32>,
     /// Whether some thread is next. That one alone watches the pulse closely.
     has_next: Apart<AtomicBool>,
-}
-
-/// Spins until `condition` holds, but for at most `limit`. Says whether it held.
-pub(super) fn spin_within(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
-    let began = Instant::now();
-    while !condition() {
-        match began.elapsed() {
-            waited if waited >= limit => return false,
-            waited if waited >= YIELD_AFTER => std::thread::yield_now(),
-            _ => std::hint::spin_loop(),
-        }
-    }
-    true
 }
 
 impl Turns {

@@ -11,10 +11,10 @@ use weft_shm::{Board, GpuSeat};
 use super::favours::Favours;
 use super::gate::Keeper;
 use super::imports::Imports;
-use super::rounds::Rounds;
 use super::settle::Settling;
 use super::staging::Staging;
 use crate::error::Result;
+use crate::gamble::Gamble;
 use crate::settings::Settings;
 use crate::stream::Station;
 use crate::{Buffer, Peer};
@@ -44,7 +44,8 @@ pub(crate) struct Gpu {
     pub(super) imports: RefCell<Imports>,
     pub(super) keeper: Keeper,
     pub(super) favours: Favours,
-    pub(super) rounds: Rounds,
+    /// On waiting for the end of a round.
+    pub(super) rounds: Gamble,
     /// Whether it has announced kernels on its seat, and not yet their end.
     pub(super) has_turn: Cell<bool>,
     pub(super) settling: Settling,
@@ -106,7 +107,7 @@ impl Gpu {
             imports: RefCell::default(),
             keeper: Keeper::new(settings.gpu_idle_test && context.can_test_idleness()),
             favours: Favours::default(),
-            rounds: Rounds::default(),
+            rounds: Gamble::default(),
             has_turn: Cell::new(false),
             settling: Settling::default(),
             seen_idle: Cell::new(None),
@@ -200,6 +201,12 @@ impl Gpu {
     pub(crate) fn has_courier(&self) -> bool {
         self.kernels.borrow().as_ref().is_some_and(|kernels| kernels.have_courier(&self.context))
             && self.other_holder().is_none()
+    }
+
+    /// The same, in traffic so dense that its visits follow each other at once.
+    pub(crate) fn has_steady_courier(&self) -> bool {
+        self.kernels.borrow().as_ref().is_some_and(|it| it.have_steady_courier(&self.context))
+            && !self.is_time_sliced()
     }
 
     /// Such a copy has gone to a copy engine, which may be reason to summon the courier. But not where

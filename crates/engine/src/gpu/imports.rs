@@ -81,7 +81,7 @@ impl Gpu {
 
 impl Core {
     /// `remote` as a buffer that `gpu` can use.
-    pub(super) fn import(&'static self, gpu: &Gpu, remote: &Remote) -> Result<Buffer, Failure> {
+    pub(crate) fn import(&'static self, gpu: &Gpu, remote: &Remote) -> Result<Buffer, Failure> {
         let context = Some(gpu.context.id());
         if remote.job != self.node.job {
             return Err(Failure::unavailable("GPU memory is not mapped between jobs"));

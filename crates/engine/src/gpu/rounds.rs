@@ -4,7 +4,6 @@
 //! A launch of Weft's in between adds two more switches. So while that goes on work waits for the last
 //! rank, which then holds the GPU and does all of it.
 
-use std::cell::Cell;
 use std::time::Duration;
 
 use super::Gpu;
@@ -13,32 +12,11 @@ use crate::core::Core;
 
 /// A context switch and a short kernel. If no rank has come back for so long, the others are busy otherwise.
 const TURN: Duration = Duration::from_micros(250);
-/// The most pieces of work that go ahead at once after a wait in vain.
-const LONGEST_PAUSE: u32 = 1024;
-
-/// Makes waits in vain rare.
-#[derive(Default)]
-pub(super) struct Rounds {
-    pause: Cell<u32>,
-    left: Cell<u32>,
-}
-
-impl Rounds {
-    /// Counts a piece of work that could wait, and says whether it should.
-    fn are_worth_awaiting(&self) -> bool {
-        self.left.replace(self.left.get().saturating_sub(1)) == 0
-    }
-
-    fn judge(&self, has_paid: bool) {
-        self.pause.update(|pause| if has_paid { 0 } else { (4 * pause + 1).min(LONGEST_PAUSE) });
-        self.left.set(self.pause.get());
-    }
-}
 
 impl Core {
     /// Whether another rank of the node is waiting in MPI. One that was never met counts as such,
     /// since a first contact would wait for it, however long it is stopped.
-    pub(super) fn is_blocked(&self, rank: Peer) -> bool {
+    pub(crate) fn is_blocked(&self, rank: Peer) -> bool {
         self.node.known_link(rank).is_none_or(|link| link.segment().porter().is_attended())
     }
 
@@ -55,25 +33,10 @@ impl Core {
     }
 
     pub(super) async fn await_end_of_round(&self, gpu: &Gpu) {
-        if self.is_in_a_round(gpu) && gpu.rounds.are_worth_awaiting() {
+        if self.is_in_a_round(gpu) && gpu.rounds.is_worth_it() {
             let longest = TURN * gpu.seat.map_or(0, |seat| seat.users());
             self.tasks.within(longest, || !self.is_in_a_round(gpu)).await;
             gpu.rounds.judge(self.have_all_come(gpu));
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn waits_in_vain_grow_rare_until_one_pays() {
-        let rounds = Rounds::default();
-        let passed = [false, false, false, true, false, true].map(|has_paid| {
-            rounds.judge(has_paid);
-            (0..).take_while(|_| !rounds.are_worth_awaiting()).count()
-        });
-        assert_eq!(passed, [1, 5, 21, 0, 1, 0]);
     }
 }

@@ -5,6 +5,7 @@
 //! can serve many receivers.
 
 use std::cell::RefCell;
+use std::convert::Infallible;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -15,9 +16,9 @@ use super::wire::{DEPOSIT, encode_briefly};
 use super::{EAGER_LIMIT, Envelope};
 use crate::core::Core;
 use crate::error::Result;
+use crate::mover::HostCopy;
 use crate::report::{Counter, Stopwatch};
 use crate::staging::{HostLease, HostStaging};
-use crate::task::pieces;
 use crate::{Buffer, Peer};
 
 /// A deposit stays until it is received, so deposits have staging memory that nothing else waits for.
@@ -54,12 +55,12 @@ pub(super) struct Slip {
 }
 
 /// A deposit, as either side sees it.
-struct Deposit<'a> {
-    /// How many bytes of the payload are there.
-    filled: &'a AtomicUsize,
+pub(super) struct Deposit<'a> {
+    /// How many bytes of the payload are there, or else how a loan stands.
+    pub filled: &'a AtomicUsize,
     /// How many receivers have no more use for it.
     collected: &'a AtomicUsize,
-    payload: Buffer,
+    pub payload: Buffer,
 }
 
 impl Deposit<'_> {
@@ -96,6 +97,11 @@ impl Deposits {
         let lease = if len > EAGER_LIMIT { HostStaging::lease_in_turn } else { HostStaging::lease };
         lease(&self.room, HEADER + len)
     }
+
+    /// Keeps a deposit until so many have collected it.
+    pub(super) fn keep(&self, lease: HostLease<'static>, readers: usize) {
+        self.made.borrow_mut().push((lease, readers));
+    }
 }
 
 impl Core {
@@ -115,13 +121,8 @@ impl Core {
         let by_choice = self.settings.single_copy && buffer.as_host_block().is_some();
         let pays = |&to: &Peer| !by_choice || node.shares_cache_with(to);
         (readers.len() >= CROWD || readers.iter().all(pays)).then_some(())?;
-        let lease = self.deposits.lease(len)?;
-        // SAFETY: the lease has room for it, and is kept until the receivers are done.
-        let deposit = unsafe { Deposit::at(lease.address(), len) };
-        // The frame releases these stores.
-        deposit.filled.store(0, Relaxed);
-        deposit.collected.store(0, Relaxed);
-        let slip = Slip { offset: lease.address() - node.segment.staging().start, len, by_choice };
+        let (lease, slip) = self.open_deposit(len, by_choice)?;
+        let deposit = self.deposit_of(node.rank, slip, len);
         let mut bytes = [0; weft_shm::INLINE];
         let slip = encode_briefly(&slip, &mut bytes);
         let tell = |&&to: &&Peer| {
@@ -129,19 +130,49 @@ impl Core {
                 .try_push(DEPOSIT, envelope.head(), slip.len(), |out| out.copy_from_slice(slip))
         };
         let told = Some(readers.iter().take_while(tell).count()).filter(|&told| told > 0)?;
-        self.deposits.made.borrow_mut().push((lease, told));
-        // Streamed stores are fenced at each step, which takes a trip to memory.
-        let streams = !by_choice && node.link(readers[0]).streams();
-        for part in pieces(len, if streams { 2 * STEP } else { STEP }) {
-            buffer.window(part.clone()).give_to(&deposit.payload.window(part.clone()), streams);
-            deposit.filled.store(part.end, Release);
-        }
+        self.deposits.keep(lease, told);
+        self.fill(deposit, buffer.clone(), !by_choice && node.link(readers[0]).streams());
         Some(told)
+    }
+
+    fn fill(&self, Deposit { filled, payload, .. }: Deposit<'static>, from: Buffer, streams: bool) {
+        // Streamed stores are fenced at each step, which takes a trip to memory.
+        let (len, step) = (from.len(), if streams { 2 * STEP } else { STEP });
+        let copy = HostCopy { len, effort: from.effort(), target: payload.address() };
+        let Ok(()) = self.copy_in_parts(copy, move |share| {
+            for start in share.clone().step_by(step) {
+                let part = start..share.end.min(start + step);
+                from.window(part.clone()).give_to(&payload.window(part.clone()), streams);
+                if filled.load(Acquire) == start {
+                    filled.store(part.end, Release);
+                }
+            }
+            Ok::<(), Infallible>(())
+        });
+        if filled.load(Relaxed) < len {
+            filled.store(len, Release);
+        }
+    }
+
+    /// Takes room for an empty deposit of `len` bytes.
+    pub(super) fn open_deposit(
+        &'static self,
+        len: usize,
+        by_choice: bool,
+    ) -> Option<(HostLease<'static>, Slip)> {
+        let lease = self.deposits.lease(len)?;
+        let offset = lease.address() - self.node.segment.staging().start;
+        let slip = Slip { offset, len, by_choice };
+        let deposit = self.deposit_of(self.node.rank, slip, 0);
+        // The frame releases these stores.
+        deposit.filled.store(0, Relaxed);
+        deposit.collected.store(0, Relaxed);
+        Some((lease, slip))
     }
 
     /// Whether `peer` can still read this rank's segment when this rank has exited. Another rank of the
     /// job on this node can, once it has written there.
-    fn keeps_my_segment(&self, peer: Peer) -> bool {
+    pub(super) fn keeps_my_segment(&self, peer: Peer) -> bool {
         let has_written = |lane| self.inbound.borrow().arrival(lane).is_some();
         peer != self.node.rank
             && !self.node.is_guest(peer)
@@ -149,10 +180,10 @@ impl Core {
     }
 
     /// The first `len` bytes of the deposit that `peer` has sent `slip` for.
-    fn deposit_of(&self, peer: Peer, slip: Slip, len: usize) -> Deposit<'static> {
+    pub(super) fn deposit_of(&self, peer: Peer, slip: Slip, len: usize) -> Deposit<'static> {
         let start = self.node.link(peer).segment().staging().start + slip.offset;
         // SAFETY: a rank's segment is never unmapped, and the rank keeps its lease until the deposit is
-        // marked as collected, which is its last use here.
+        // marked as collected or repaid, which is its last use here.
         unsafe { Deposit::at(start, len.min(slip.len)) }
     }
 
@@ -168,7 +199,7 @@ impl Core {
                     None
                 })
             })?;
-            deposit.payload.window(done..end).copy_to(&target.window(done..end));
+            self.copy_on_host(&deposit.payload.window(done..end), &target.window(done..end), false);
             done = end;
         }
         self.conclude(peer, slip, target, stopwatch);

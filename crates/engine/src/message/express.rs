@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use weft_gpu::Direction;
 
+use super::loan::Borrowing;
 use super::receive::{Body, Message, Posted, outcome};
 use super::send::Outgoing;
 use super::wire::{EAGER, Note};
@@ -43,15 +44,20 @@ enum Between {
     Nothing,
     Pinned(HostLease<'static>),
     Mapped { _source: Buffer },
+    Borrowed { _source: Buffer, borrowing: Borrowing },
 }
 
 impl Core {
-    /// The GPU of a buffer that can be used at once, and that checking mode has nothing to say of.
-    pub(super) fn gpu_if_ready(&self, buffer: &Buffer) -> Option<Rc<Gpu>> {
-        let memory = buffer.gpu().filter(|_| buffer.contents().is_none())?;
-        let gpu = self.gpu_of(memory).ok()?;
-        (gpu.has_settled(memory) && !self.is_spared(memory) && self.takes_turn(&gpu, buffer))
-            .then_some(gpu)
+    /// Whether a buffer on `gpu` can be used at once, and checking mode has nothing to say of it.
+    pub(super) fn is_ready(&self, gpu: &Gpu, buffer: &Buffer) -> bool {
+        let memory = buffer.gpu().filter(|_| buffer.contents().is_none());
+        memory.is_some_and(|memory| gpu.has_settled(memory) && !self.is_spared(memory))
+    }
+
+    /// The GPU of such a buffer, on which this rank has the turn now if it needs one.
+    pub(super) fn take_gpu_if_ready(&self, buffer: &Buffer) -> Option<Rc<Gpu>> {
+        let gpu = self.gpu_of(buffer.gpu()?).ok()?;
+        (self.is_ready(&gpu, buffer) && self.takes_turn(&gpu, buffer)).then_some(gpu)
     }
 
     /// Begins an eager send, or else gives it back.
@@ -90,7 +96,7 @@ impl Core {
         let len = message.status().len;
         ((1..=buffer.len()).contains(&len) && message.signature.is_none()).then_some(())?;
         let (gpu, part) =
-            (self.gpu_if_ready(buffer)?, (len < buffer.len()).then(|| buffer.window(0..len)));
+            (self.take_gpu_if_ready(buffer)?, (len < buffer.len()).then(|| buffer.window(0..len)));
         let device = part.as_ref().unwrap_or(buffer);
         // SAFETY: the payload is only read here. The sequel keeps the buffer and what lies between until
         // the job has ended, and the sender keeps its own until it is told.
@@ -105,6 +111,11 @@ impl Core {
                         self.begin_own_copy(&gpu, &source, device)?,
                         Between::Mapped { _source: source },
                     ))
+                }
+                Body::Lent(loan) => {
+                    let (source, borrowing) = self.borrow_mapped(message.peer, loan, &gpu)?;
+                    let job = self.begin_own_copy(&gpu, &source, device)?;
+                    Some((job, Between::Borrowed { _source: source, borrowing }))
                 }
                 Body::Deposited(_) => None,
             }
@@ -123,14 +134,14 @@ impl Core {
             match (from.is_host(), to.is_host()) {
                 _ if to.is_empty() => None,
                 (false, false) => {
-                    let (gpu, other) = (self.gpu_if_ready(from)?, self.gpu_if_ready(to)?);
+                    let (gpu, other) = (self.take_gpu_if_ready(from)?, self.take_gpu_if_ready(to)?);
                     Some((
                         Rc::ptr_eq(&gpu, &other).then(|| self.begin_own_copy(&gpu, from, to))??,
                         Between::Nothing,
                     ))
                 }
                 _ if to.len() > LONGEST_CROSSING => None,
-                (true, _) => self.begin_writing(&*self.gpu_if_ready(to)?, from, to),
+                (true, _) => self.begin_writing(&*self.take_gpu_if_ready(to)?, from, to),
                 (_, true) => {
                     self.begin_reading(from).map(|(job, lease)| (job, Between::Pinned(lease)))
                 }
@@ -146,7 +157,7 @@ impl Core {
     /// # Safety
     /// The buffer and the lease are left alone until the job has a fate.
     unsafe fn begin_reading(&'static self, device: &Buffer) -> Option<(Job, HostLease<'static>)> {
-        let (gpu, lease) = (&*self.gpu_if_ready(device)?, self.bounce.lease(device.len())?);
+        let (gpu, lease) = (&*self.take_gpu_if_ready(device)?, self.bounce.lease(device.len())?);
         let (host, direction) = (lease.address(), Direction::ToHost);
         // SAFETY: the caller's promise.
         let job = unsafe { self.begin_crossing(Crossing { gpu, device, host, direction }) };
@@ -201,13 +212,17 @@ impl Core {
                 self.tasks.spawn_for(completer, self.send_eagerly(send))
             }
             Sequel::Receive(Posted { completer, .. }, message, stopwatch, between) if was_done => {
-                drop(between);
                 let len = message.status().len;
-                let route = if let Body::Offered(offer) = &message.body {
-                    self.post(message.peer, offer.mailbox, &Note::Finish(None));
-                    Counter::Mapped
-                } else {
-                    Counter::Eager
+                let route = match (between, &message.body) {
+                    (Between::Borrowed { borrowing, .. }, _) => {
+                        borrowing.repay();
+                        Counter::Mapped
+                    }
+                    (_, Body::Offered(offer)) => {
+                        self.post(message.peer, offer.mailbox, &Note::Finish(None));
+                        Counter::Mapped
+                    }
+                    _ => Counter::Eager,
                 };
                 self.report.deliver(route, len, stopwatch);
                 completer.complete(outcome(message.envelope, len, len, Ok(())));

@@ -1,7 +1,7 @@
 //! Point-to-point messages.
 //!
 //! A short message travels with its envelope, and a longer one in host memory may be deposited beside
-//! it. Any other is offered: once it is matched, the receiver picks a route and drives the transfer, and
+//! it. In dense traffic a short one in GPU memory may be lent. Any other is offered: once it is matched, the receiver picks a route and drives the transfer, and
 //! the sender does what it is asked to.
 
 #[expect(unsafe_code, reason = "has the network fill buffers")]
@@ -12,6 +12,7 @@ mod deposit;
 mod express;
 mod fetch;
 mod lists;
+mod loan;
 mod matcher;
 mod places;
 mod receive;
@@ -28,6 +29,7 @@ pub(crate) mod wire;
 
 pub(crate) use self::deposit::{DEPOSIT_ROOM, Deposits, SHORTEST_DEPOSIT};
 pub(crate) use self::express::Express;
+pub(crate) use self::loan::Lending;
 pub use self::receive::Message;
 pub(crate) use self::receive::Receiving;
 pub(crate) use self::unmatched::Unmatched;

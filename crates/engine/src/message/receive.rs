@@ -7,6 +7,7 @@ use slab::Slab;
 use smallvec::SmallVec;
 
 use super::deposit::Slip;
+use super::loan::Loan;
 use super::matcher::Matcher;
 use super::reserved::{ACCESS_TAG, PORTS};
 use super::single_copy::Backlog;
@@ -73,6 +74,7 @@ pub struct Message {
 pub(super) enum Body {
     Eager(SmallVec<[u8; weft_shm::INLINE]>),
     Deposited(Slip),
+    Lent(Box<Loan>),
     Offered(Box<Offer>),
 }
 
@@ -82,6 +84,7 @@ impl Message {
         let len = match &self.body {
             Body::Eager(payload) => payload.len(),
             Body::Deposited(slip) => slip.len,
+            Body::Lent(loan) => loan.slip.len,
             Body::Offered(offer) => offer.len,
         };
         Status { source: self.envelope.source, tag: self.envelope.tag, len, cancelled: false }
@@ -239,7 +242,7 @@ impl Core {
             Body::Deposited(slip) => self
                 .collect_at_once(message.peer, slip, buffer)
                 .map(|()| outcome(message.envelope, slip.len, buffer.len(), Ok(()))),
-            Body::Offered(_) => None,
+            Body::Lent(_) | Body::Offered(_) => None,
         }
     }
 
@@ -304,6 +307,10 @@ impl Core {
             body: Body::Deposited(decode(slip)),
             signature: None,
         })
+    }
+
+    pub(crate) fn loan_arrived(&'static self, peer: Peer, envelope: Envelope, loan: &[u8]) -> bool {
+        self.arrived(Message { peer, envelope, body: Body::Lent(decode(loan)), signature: None })
     }
 
     pub(crate) fn offer_arrived(&'static self, peer: Peer, envelope: Envelope, offer: Box<Offer>) {
@@ -378,6 +385,10 @@ impl Core {
                     moved = self.collect(message.peer, slip, &target).await
                 }
                 &Body::Deposited(slip) => self.discard(message.peer, slip),
+                Body::Lent(loan) if moved.is_ok() => {
+                    moved = self.await_deposit(message.peer, loan, &target).await
+                }
+                Body::Lent(loan) => self.discard(message.peer, loan.slip),
                 Body::Offered(offer) => {
                     if moved.is_ok() {
                         moved = self.fetch(message.peer, offer, &target).await;

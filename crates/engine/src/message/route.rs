@@ -56,9 +56,12 @@ pub(super) struct Facts {
 /// through the host.
 const WORTH_TWO_SWITCHES: usize = 8 << 20;
 
+/// The driver's calls for a message take as long as so many bytes, and are made while others pass.
+const LEAST_WEIGHT: usize = 96 << 10;
+
 /// A message's time through the host, as the bytes that pass in that time.
 pub(super) fn weight(len: usize) -> usize {
-    len + (256 << 10)
+    len.max(LEAST_WEIGHT)
 }
 
 /// The fastest route that is not `closed`, and the reason if the memory would allow a faster one.
@@ -176,6 +179,8 @@ mod tests {
         assert_eq!(choose(Facts { len: 64 << 20, ..shared }, &[]).0, Route::GpuStaged);
         let behind =
             |others| choose(Facts { queued: others * weight(shared.len), ..shared }, &[]).0;
-        assert_eq!([behind(5), behind(6)], [Route::HostStaged, Route::GpuStaged]);
+        assert_eq!([behind(6), behind(7)], [Route::HostStaged, Route::GpuStaged]);
+        let short = |others| choose(Facts { len: 8, queued: others * weight(8), ..shared }, &[]).0;
+        assert_eq!([short(80), short(90)], [Route::HostStaged, Route::GpuStaged]);
     }
 }

@@ -78,6 +78,10 @@ impl Core {
         }
         if mode == Mode::Standard && self.deposit(&buffer, &[to], envelope) == Some(1) {
             return Request::finished();
+        } else if (mode == Mode::Standard && buffer.len() <= EAGER_LIMIT)
+            && let Some(request) = self.lend(&buffer, to, envelope)
+        {
+            return request;
         }
         let (link, mailbox) = (self.node.link(to), self.mail.open());
         let (request, completer) = Request::pending();
@@ -111,7 +115,7 @@ impl Core {
         (to != self.node.rank && link.as_far().is_none() && link.line_is_empty()).then_some(())?;
         let is_ready = match buffer.is_host() {
             true => buffer.contents().is_none(),
-            false => self.gpu_if_ready(buffer).is_some_and(|gpu| gpu.has_kernels()),
+            false => self.take_gpu_if_ready(buffer).is_some_and(|gpu| gpu.has_kernels()),
         };
         let source = is_ready.then(|| self.describe_nearby(buffer))?.ok()?;
         let mut room = [0; OFFER_ROOM];

@@ -9,6 +9,7 @@ use super::wire::{Note, Notice, Staged};
 use crate::core::Core;
 use crate::error::Failure;
 use crate::gpu::{End, Remote, Work};
+use crate::mover::HostCopy;
 use crate::network::Far;
 use crate::task::{Address, Mailbox};
 use crate::{Buffer, Outcome, Peer};
@@ -83,12 +84,17 @@ impl Core {
         outcome
     }
 
-    fn write_part(&self, part: &Buffer, peer: Peer, address: usize) -> Result<(), Failure> {
-        let (process, own) = (self.node.link(peer).process.get(), part.as_host_block());
+    fn write_part(&self, from: &Buffer, peer: Peer, address: usize) -> Result<(), Failure> {
+        let own = from.as_host_block().map(|own| own as usize);
+        let ends = self.node.link(peer).process.get().zip(own);
         let (process, own) =
-            process.zip(own).ok_or_else(|| Failure::unavailable("single-copy access is denied"))?;
+            ends.ok_or_else(|| Failure::unavailable("single-copy access is denied"))?;
         // SAFETY: the receiver has asked for exactly these bytes to be written.
-        unsafe { process.write(address, own as usize, part.len()) }.map_err(Failure::unavailable)
+        let write = move |part: Range<usize>| unsafe {
+            process.write(address + part.start, own + part.start, part.len())
+        };
+        let copy = HostCopy { len: from.len(), effort: from.len(), target: None };
+        self.copy_in_parts(copy, write).map_err(Failure::unavailable)
     }
 
     async fn deliver(&'static self, buffer: &Buffer, target: &Remote) -> Result<(), Failure> {
@@ -124,7 +130,7 @@ impl Core {
         let lease = self.tasks.retry(|| self.transit.lease_in_turn(part.len())).await;
         let (staging, link) = (lease.buffer(), self.node.link(peer));
         if part.is_host() && link.streams() {
-            part.stream_to(&staging);
+            self.copy_on_host(part, &staging, true);
         } else {
             self.copy(part, &staging).await?;
         }
@@ -132,7 +138,7 @@ impl Core {
             Some(far) => Staged::Registered(far.network().lend_staging(lease.address())),
             None => Staged::Host(lease.address() - self.node.segment.staging().start),
         };
-        self.lend(place, peer, reply).await;
+        self.show(place, peer, reply).await;
         Ok(())
     }
 
@@ -153,12 +159,12 @@ impl Core {
         // The receiver has judged this worth a context switch.
         gpu.hold();
         self.copy(part, staging.buffer()).await?;
-        self.lend(Staged::Gpu(Box::new(exported)), peer, reply).await;
+        self.show(Staged::Gpu(Box::new(exported)), peer, reply).await;
         Ok(())
     }
 
     /// Returns when the receiver has copied the part out.
-    async fn lend(&'static self, place: Staged, peer: Peer, reply: Address) {
+    async fn show(&'static self, place: Staged, peer: Peer, reply: Address) {
         let mailbox = self.mail.open();
         self.post(peer, reply, &Note::Staged { place, release: mailbox.address() });
         mailbox.next(&self.tasks).await;

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::wire::{Note, Offer};
 use crate::core::Core;
 use crate::error::Failure;
+use crate::mover::HostCopy;
 use crate::{Buffer, Peer};
 
 /// From here a second core saves more than it costs to ask for it.
@@ -55,14 +56,17 @@ impl Core {
             // Another message's read has failed since the route was chosen.
             return Err(Failure::unavailable("single-copy access is denied"));
         };
-        let read = |part: Range<usize>| {
+        let read = |Range { start, end }: Range<usize>| {
+            let (from, own) = (from + start, own + start);
+            let copy = HostCopy { len: end - start, effort: end - start, target: Some(own) };
             // SAFETY: the part lies within the receive buffer.
-            unsafe { process.read(from + part.start, own + part.start, part.len()) }.map_err(
-                |error| {
-                    link.process.set(None);
-                    Failure::Unavailable(format!("process_vm_readv failed: {error}"))
-                },
-            )
+            let read = move |part: Range<usize>| unsafe {
+                process.read(from + part.start, own + part.start, part.len())
+            };
+            self.copy_in_parts(copy, read).map_err(|error| {
+                link.process.set(None);
+                Failure::Unavailable(format!("process_vm_readv failed: {error}"))
+            })
         };
         // This rank's own offers go out before it is busy copying.
         let backlog = &self.receiving.backlog;

@@ -51,7 +51,7 @@ pub(crate) fn is_sound(&Frame { kind, body, .. }: &Frame) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::super::wire::{DEPOSIT, decode, decode_start, encode};
+    use super::super::wire::{DEPOSIT, LOAN, decode, decode_start, encode};
     use super::*;
 
     fn passes(kind: u16, body: &[u8]) -> bool {
@@ -68,7 +68,7 @@ mod tests {
         assert!(passes(EAGER, &[0; EAGER_LIMIT]) && !passes(EAGER, &[0; EAGER_LIMIT + 1]));
         assert!(!passes(NOTE, &encode(&Note::Staged { place: Staged::Host(0), release: 1 })));
         assert!(!passes(NOTICE, &encode(&Notice::Freed { export: 1 })));
-        assert!(!passes(DEPOSIT + 1, &[]));
+        assert!(!passes(LOAN, &[0; 32]) && !passes(LOAN + 1, &[]));
 
         let signed = |kind| encode(&Signed { kind, signature: "MPI_INT".into() });
         assert!(passes(SIGNED, &[signed(OFFER), offer(8, Source::Elsewhere)].concat()));

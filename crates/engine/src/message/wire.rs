@@ -30,6 +30,8 @@ pub(crate) const SIGNED: u16 = 4;
 pub(crate) const ASIDE: u16 = 5;
 /// The head is an envelope, and the body says where the sender deposits the payload.
 pub(crate) const DEPOSIT: u16 = 6;
+/// The same, and names the GPU buffer that the receiver may copy from until then.
+pub(crate) const LOAN: u16 = 7;
 
 /// Only a control frame with a text or many operands is longer, and needs an allocation.
 const CONTROL_ROOM: usize = 192;

@@ -1,12 +1,13 @@
 //! Copies from any buffer to any other.
 
+use std::convert::Infallible;
 use std::ops::Range;
 use std::rc::Rc;
 
 use weft_gpu::Direction;
 use weft_layout::streaming_pays;
 
-use super::Crossing;
+use super::{Crossing, HostCopy};
 use crate::Buffer;
 use crate::core::Core;
 use crate::error::Result;
@@ -25,10 +26,23 @@ impl Core {
     /// Both buffers have the same length, and are settled.
     pub(crate) async fn copy(&'static self, from: &Buffer, to: &Buffer) -> Result<()> {
         if from.is_host() && to.is_host() {
-            from.give_to(to, is_worth_streaming(from, to));
+            self.copy_on_host(from, to, is_worth_streaming(from, to));
             return Ok(());
         }
         Box::pin(self.copy_with_gpu(from, to)).await
+    }
+
+    /// The same in host memory. With `streams`, `to` is a block that is left in no cache.
+    pub(crate) fn copy_on_host(&self, from: &Buffer, to: &Buffer, streams: bool) {
+        let (len, effort, target) = (to.len(), from.effort().max(to.effort()), to.address());
+        if from.address().zip(target).is_some_and(|(from, to)| from.abs_diff(to) < len) {
+            return from.copy_to(to);
+        }
+        let (from, to) = (from.clone(), to.clone());
+        let Ok(()) = self.copy_in_parts(HostCopy { len, effort, target }, move |part| {
+            from.window(part.clone()).give_to(&to.window(part), streams);
+            Ok::<(), Infallible>(())
+        });
     }
 
     /// Fills a settled buffer with the first of `bytes`.
@@ -113,8 +127,5 @@ impl Core {
 }
 
 fn is_worth_streaming(from: &Buffer, to: &Buffer) -> bool {
-    let is_apart = |(a, b): (usize, usize)| a.abs_diff(b) >= to.len();
-    to.len() >= UNCACHED
-        && from.address().zip(to.address()).is_some_and(is_apart)
-        && streaming_pays()
+    to.len() >= UNCACHED && from.address().and(to.address()).is_some() && streaming_pays()
 }

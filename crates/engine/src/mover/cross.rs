@@ -7,11 +7,15 @@ use crate::Buffer;
 use crate::core::Core;
 use crate::error::Result;
 use crate::gpu::{Gpu, Job};
-use crate::message::EAGER_LIMIT;
 use crate::report::Counter;
 
 /// Up to here the courier takes a block over the bus sooner than a copy engine.
 const SHORT: usize = 32 << 10;
+
+/// Up to here a copy engine takes longer to begin and end a copy than to move its bytes.
+const BRIEF: usize = 128 << 10;
+/// Of a burst's copies so many are made in a round, so that the first are passed on while the rest are made.
+const COPIES_PER_ROUND: usize = 6;
 
 // Costs in units of one call to the copy engine, which is about 2 µs.
 const KERNEL_COST: usize = 3;
@@ -48,7 +52,7 @@ impl Crossing<'_> {
         let must_switch = gpu.other_holder().is_some();
         let kernel_cost = KERNEL_COST + if must_switch { SWITCH_COST } else { 0 };
         let burst = gpu.copies(direction).borrow().burst();
-        let is_in_burst = !must_switch && device.len() <= EAGER_LIMIT && burst >= KERNEL_COST;
+        let is_in_burst = !must_switch && device.len() <= BRIEF && burst >= KERNEL_COST;
         if is_in_burst || device.address().is_some() {
             return is_in_burst;
         }
@@ -65,6 +69,7 @@ impl Core {
             self.kernels_soon(gpu).await;
         }
         self.await_table_room(gpu, &[device]).await;
+        self.tasks.until(|| gpu.copies(direction).borrow().unmarked() < COPIES_PER_ROUND).await;
         self.await_turn(gpu, device).await;
         // SAFETY: the caller's buffers outlive the job, which is awaited.
         if let Some(job) = unsafe { self.begin_crossing(crossing) }?

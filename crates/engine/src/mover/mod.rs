@@ -1,11 +1,13 @@
 //! Copies and reductions within this process, between any kinds of memory.
 
+mod copier;
 mod copy;
 mod cross;
 mod fold;
 
 use smallvec::SmallVec;
 
+pub(crate) use self::copier::{Copier, HostCopy};
 pub(crate) use self::cross::Crossing;
 pub use self::fold::Reduction;
 pub(crate) use self::fold::{fold_host_blocks, fold_onto_host};

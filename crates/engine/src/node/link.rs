@@ -11,6 +11,7 @@ use weft_shm::{Address, Lane, LaneWriter, Process, Segment};
 
 use super::distance::Distance;
 use crate::Buffer;
+use crate::message::Lending;
 use crate::network::Far;
 use crate::settings::{self, Switch};
 use crate::task::{TaskId, Tasks};
@@ -24,6 +25,7 @@ pub(crate) struct Link {
     pub process: Cell<Option<Process>>,
     /// This rank's offers that the peer has not finished with.
     pub offers: Cell<usize>,
+    pub lending: Lending,
     /// Sends that could not go at once, oldest first, each with its task once that waits for its turn.
     line: RefCell<VecDeque<Option<TaskId>>>,
     served: Cell<u64>,
@@ -53,8 +55,8 @@ pub(crate) struct Place<'a> {
 
 impl Link {
     fn new(way: Way, process: Option<Process>) -> Link {
-        let (offers, line, served) = Default::default();
-        Link { way, process: Cell::new(process), offers, line, served }
+        let (offers, lending, line, served) = Default::default();
+        Link { way, process: Cell::new(process), offers, lending, line, served }
     }
 
     pub(super) fn near(

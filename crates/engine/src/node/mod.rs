@@ -145,6 +145,11 @@ impl Node {
         self.neighbours.len() > self.board.cores()
     }
 
+    /// Whether they have two cores each.
+    pub(crate) fn has_spare_cores(&self) -> bool {
+        2 * self.neighbours.len() <= self.board.cores()
+    }
+
     #[inline]
     pub(crate) fn job_spans_nodes(&self) -> bool {
         self.neighbours.len() < self.launcher.size

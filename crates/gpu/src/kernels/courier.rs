@@ -5,6 +5,7 @@
 //! a copy engine 5. The courier gets jobs only once it has been seen running, so none can starve. It
 //! leaves by itself, and a job that it has missed is launched instead.
 
+use std::iter::{once, repeat};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::fence;
 use std::time::{Duration, Instant};
@@ -24,7 +25,9 @@ const PATIENCE: u64 = 32;
 const JOBS_PER_VISIT: u32 = 256;
 
 /// The words of the mailbox that it polls.
-const POLLED_PIECES: usize = 64;
+const POLLED_WORDS: usize = 16;
+/// In those it is set for the jobs with odd numbers.
+const TOP_BIT: u64 = 1 << 63;
 
 // The low half of the status. The high half is the number of the first job that has not been done.
 const SUMMONED: u32 = 0;
@@ -105,6 +108,11 @@ impl Courier {
     }
 
     #[inline]
+    pub(super) fn has_paid(&self) -> bool {
+        self.patronage.has_paid()
+    }
+
+    #[inline]
     pub(super) fn is_busy(&self) -> bool {
         self.open.is_some()
     }
@@ -129,9 +137,6 @@ impl Courier {
         let ([mailbox, status], first_job) = (self.addresses, self.posted.wrapping_add(1));
         let last_job = self.posted.wrapping_add(JOBS_PER_VISIT);
         let mut visit = Visit { mailbox, status, first_job, last_job, patience: PATIENCE };
-        // No old word may pass for a new one when the numbers wrap round.
-        let old = u64::from(self.posted) << 32;
-        context.page.mailbox[..POLLED_PIECES].iter().for_each(|word| word.store(old, Relaxed));
         context.page.courier[0].store(SUMMONED.into(), Release);
         let (entered, visit) = (context.enter(), (&raw mut visit).cast());
         // SAFETY: the argument is this kernel's, and names the context's page, which is never freed.
@@ -160,16 +165,15 @@ impl Courier {
 
     fn fill_mailbox(&mut self, context: &Context, job: Job) {
         self.posted = self.posted.wrapping_add(1);
-        let (body, number) = (bytemuck::cast_slice::<_, u32>(&self.argument), self.posted);
-        let (header, mailbox) = ([job as u32, 2 + body.len() as u32], &context.page.mailbox);
-        let (polled, rest) = body.split_at(body.len().min(POLLED_PIECES - header.len()));
-        for (word, &piece) in mailbox[POLLED_PIECES..].iter().zip(rest) {
-            word.store(piece.into(), Relaxed);
-        }
+        let (polled, rest) = self.argument.split_at(self.argument.len().min(POLLED_WORDS - 1));
+        let mailbox = &context.page.mailbox;
+        mailbox[POLLED_WORDS..].iter().zip(rest).for_each(|(word, &it)| word.store(it, Relaxed));
         fence(Release);
-        let pieces = header.iter().chain(polled);
-        for (word, &piece) in mailbox[..POLLED_PIECES].iter().zip(pieces) {
-            word.store(u64::from(number) << 32 | u64::from(piece), Relaxed);
+        let top_bits = polled.iter().rev().fold(0, |bits, word| (bits | word >> 63) << 1);
+        let header = top_bits << 32 | (1 + self.argument.len() as u64) << 16 | job as u64;
+        let words = once(header).chain(polled.iter().copied()).chain(repeat(0));
+        for (word, value) in mailbox[..POLLED_WORDS].iter().zip(words) {
+            word.store(value & !TOP_BIT | (u64::from(self.posted % 2) * TOP_BIT), Relaxed);
         }
     }
 

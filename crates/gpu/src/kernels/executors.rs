@@ -136,6 +136,11 @@ impl Executors {
         self.courier.as_ref().is_some_and(|courier| courier.is_present(context))
     }
 
+    #[inline]
+    pub(super) fn have_steady_courier(&self, context: &Context) -> bool {
+        self.courier.as_ref().is_some_and(|it| it.has_paid() && it.is_present(context))
+    }
+
     /// `None` if the courier is away, or `work` does not suit it.
     #[inline]
     pub(super) fn courier_is_free(&self, context: &Context, work: Work) -> Option<bool> {

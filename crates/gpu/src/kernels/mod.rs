@@ -206,6 +206,12 @@ impl Kernels {
         self.executors.have_courier(context)
     }
 
+    /// Whether it is, and its last visit has paid too.
+    #[inline]
+    pub fn have_steady_courier(&self, context: &Context) -> bool {
+        self.executors.have_steady_courier(context)
+    }
+
     /// Such a copy has gone to a copy engine instead.
     pub fn note_short_copy(&mut self, context: &Context) {
         self.executors.note_lost_job(context);

@@ -27,6 +27,11 @@ impl Patronage {
         self.left = self.pause;
     }
 
+    /// Whether the last visit has.
+    pub(super) fn has_paid(&self) -> bool {
+        self.pause == 0
+    }
+
     /// Counts a job that went by with no courier, and says whether to summon it.
     pub(super) fn wants_visit(&mut self) -> bool {
         self.left = self.left.saturating_sub(1);
