@@ -5,7 +5,7 @@ use std::ffi::c_uint;
 use smallvec::SmallVec;
 
 use crate::context::Entered;
-use crate::driver::{CopyAttributes, Error, SUCCESS};
+use crate::driver::{CopyAttributes, SUCCESS};
 use crate::stream::CopyStream;
 use crate::{Direction, Pending};
 
@@ -16,27 +16,37 @@ const BESIDE_KERNELS: c_uint = 1;
 
 type List = SmallVec<[usize; 16]>;
 
+/// Each copy has its own, since one that the driver refuses must not take the others with it.
+pub(crate) type Results = SmallVec<[Pending; 16]>;
+
 /// Copies in one direction that have not been started yet.
 #[derive(Default)]
 pub(crate) struct Batch {
     gpu: List,
     host: List,
     lens: List,
-    pub pending: Pending,
+    results: Results,
 }
 
 impl Batch {
-    pub(crate) fn push(&mut self, gpu: usize, host: usize, len: usize) {
+    pub(crate) fn push(&mut self, gpu: usize, host: usize, len: usize) -> Pending {
         self.gpu.push(gpu);
         self.host.push(host);
         self.lens.push(len);
+        let result = Pending::default();
+        self.results.push(result.clone());
+        result
     }
 
-    /// Starts them, one by one if the driver will not take them together.
+    pub(crate) fn results(&self) -> Results {
+        self.results.clone()
+    }
+
+    /// Starts them, one by one if the driver will not take them together. Those that it refuses have failed.
     ///
     /// # Safety
     /// All their ends are valid, and are left alone until the copies have ended.
-    pub(crate) unsafe fn start(&self, entered: &Entered, stream: CopyStream) -> Result<(), Error> {
+    pub(crate) unsafe fn start(&self, entered: &Entered, stream: CopyStream) {
         let (count, order, flags) = (self.lens.len(), IN_STREAM_ORDER, BESIDE_KERNELS);
         let [from, to] = match stream.direction {
             Direction::ToHost => [self.gpu.as_ptr(), self.host.as_ptr()],
@@ -49,11 +59,14 @@ impl Batch {
             copy(to, from, self.lens.as_ptr(), count, &attributes, &0, 1, &mut 0, stream.raw)
         });
         if together == Some(SUCCESS) {
-            return Ok(());
+            return;
         }
-        // SAFETY: the caller's promise. To make a copy twice does no harm.
-        (0..count).try_for_each(|nth| unsafe {
-            stream.copy_block(entered, self.gpu[nth], self.host[nth], self.lens[nth])
-        })
+        for (nth, result) in self.results.iter().enumerate() {
+            // SAFETY: the caller's promise. To make a copy twice does no harm.
+            let started = unsafe {
+                stream.copy_block(entered, self.gpu[nth], self.host[nth], self.lens[nth])
+            };
+            stream.drain_on_failure(entered, started).unwrap_or_else(result.on_failure());
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-use crate::batch::Batch;
+use crate::batch::{Batch, Results};
 use crate::context::Entered;
 use crate::driver::Error;
 use crate::marks::Marks;
@@ -43,6 +43,8 @@ pub struct CopyQueue {
     open: Option<Pending>,
     /// The later blocks of a burst, which start at the next flush.
     batch: Option<Batch>,
+    /// Those that have started, with the mark behind them.
+    batched: VecDeque<(Pending, Results)>,
     watched: VecDeque<Watch>,
     /// Copies since the queue was last empty.
     burst: usize,
@@ -61,6 +63,7 @@ impl CopyQueue {
             marks,
             open: None,
             batch: None,
+            batched: VecDeque::new(),
             watched: VecDeque::new(),
             burst: 0,
             unmarked: 0,
@@ -120,9 +123,7 @@ impl CopyQueue {
                 && self.is_worth_batching(len, circumstances.kind) =>
             {
                 self.unmarked += 1;
-                let batch = self.batch.get_or_insert_default();
-                batch.push(address, host, len);
-                Ok(batch.pending.clone())
+                Ok(self.batch.get_or_insert_default().push(address, host, len))
             }
             _ => {
                 // A copy that may fail later must not take others with it.
@@ -190,15 +191,15 @@ impl CopyQueue {
 
     fn start_batch(&mut self, context: &Context) {
         let Some(batch) = self.batch.take() else { return };
-        let (stream, pending) = (self.stream, batch.pending.clone());
+        let (stream, mark) = (self.stream, Pending::default());
+        self.batched.push_back((mark.clone(), batch.results()));
         let start = move |entered: &Entered| {
-            // SAFETY: those who called `copy` vouch for the ends until `pending` has a fate.
-            stream.drain_on_failure(entered, unsafe { batch.start(entered, stream) })
+            // SAFETY: those who called `copy` vouch for the ends until their results have a fate.
+            unsafe { batch.start(entered, stream) };
+            Ok(())
         };
-        match context.in_turn(start, pending.on_failure()) {
-            Ok(()) => self.marks.place(context, pending),
-            Err(error) => pending.settle(Fate::Failed(error)),
-        }
+        context.in_turn(start, drop).expect("failures go to the results");
+        self.marks.place(context, mark);
     }
 
     /// Settles the copies that have ended, and says whether there were any.
@@ -207,11 +208,22 @@ impl CopyQueue {
         if self.is_idle() {
             return false;
         }
-        let ended = self.poll_watched(context) | self.marks.poll(context);
+        let ended = self.poll_watched(context) | self.marks.poll(context) | self.poll_batched();
         if self.is_idle() {
             self.burst = 0;
         }
         ended
+    }
+
+    fn poll_batched(&mut self) -> bool {
+        let before = self.batched.len();
+        while let Some((mark, results)) = self.batched.front()
+            && let Some(fate) = mark.fate()
+        {
+            results.iter().for_each(|result| result.settle(fate));
+            self.batched.pop_front();
+        }
+        self.batched.len() < before
     }
 
     fn poll_watched(&mut self, context: &Context) -> bool {
@@ -249,6 +261,7 @@ impl CopyQueue {
     pub fn is_idle(&self) -> bool {
         self.open.is_none()
             && self.batch.is_none()
+            && self.batched.is_empty()
             && self.watched.is_empty()
             && self.marks.are_all_passed()
     }

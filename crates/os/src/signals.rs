@@ -41,6 +41,17 @@ impl Drop for Blocked {
     }
 }
 
+/// Lets the application's handler see this thread's faults in its memory. Blocked, they would end the process.
+pub(crate) fn unblock_faults() {
+    // SAFETY: zero is a valid signal set, and it outlives the calls.
+    unsafe {
+        let mut faults = zeroed();
+        libc::sigaddset(&mut faults, libc::SIGSEGV);
+        libc::sigaddset(&mut faults, libc::SIGBUS);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &faults, null_mut());
+    }
+}
+
 /// Dropping it restores what each signal did when it was made.
 struct Dispositions(Vec<(c_int, Action)>);
 

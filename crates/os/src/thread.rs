@@ -5,13 +5,13 @@ use std::io;
 use std::thread::{Builder, JoinHandle};
 
 use crate::naming_limit;
-use crate::signals::Blocked;
+use crate::signals::{Blocked, unblock_faults};
 
 thread_local! {
     static IS_OURS: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Starts a thread with every signal blocked, so that the application's signals go to its own threads.
+/// Starts a thread that blocks every signal but its own faults, so that the application's signals go to its own threads.
 pub fn spawn_quietly(
     name: &str,
     body: impl FnOnce() + Send + 'static,
@@ -19,6 +19,7 @@ pub fn spawn_quietly(
     let _inherited = Blocked::all();
     let body = || {
         IS_OURS.set(true);
+        unblock_faults();
         body()
     };
     Builder::new().name(name.into()).spawn(body).map_err(naming_limit)

@@ -107,7 +107,7 @@ settings! {
     check: Checking = "WEFT_CHECK", "off",
         "On looks for the program's mistakes and prints them, at a large cost in speed. Fatal ends the job at the first.";
     copier: Switch = "WEFT_COPIER", "auto",
-        "On has a second thread share the long host copies of one that is blocked in MPI. Auto does so where the ranks of a node have two cores each.";
+        "On has a second thread share the long host copies that an MPI call makes. Auto does so where the ranks of a node have two cores each.";
     gpu: bool = "WEFT_GPU", "on",
         "Off takes every buffer for host memory, and never calls the CUDA driver.";
     gpu_courier: bool = "WEFT_GPU_COURIER", "on",

@@ -1,5 +1,7 @@
 /* `copier works|absent`: long host copies of every form are right, whichever thread makes them. */
 #include <dirent.h>
+#include <signal.h>
+#include <sys/mman.h>
 
 #include "../support/job.h"
 
@@ -41,6 +43,23 @@ static void strided(Memory out, Memory in, int width, uint32_t seed) {
     MPI_Type_free(&rows);
 }
 
+static void open_page(int signal, siginfo_t *fault, void *context) {
+    uintptr_t page = (uintptr_t)fault->si_addr / getpagesize() * getpagesize();
+    (void)signal, (void)context;
+    if (mprotect((void *)page, 1, PROT_READ | PROT_WRITE)) abort();
+}
+
+/* A checkpointer finds the pages that change by protecting them. */
+static void into_protected_pages(Memory out) {
+    Memory in = out;
+    in.at = mmap(NULL, LONG, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = open_page, .sa_flags = SA_SIGINFO}, NULL);
+    pattern_write(out, 7);
+    MPI_Sendrecv(out.at, LONG, MPI_BYTE, rank, 0, in.at, LONG, MPI_BYTE, rank, 0, WORLD, MPI_STATUS_IGNORE);
+    signal(SIGSEGV, SIG_DFL);
+    CHECK_PATTERN(in, 7);
+}
+
 int main(int argc, char **argv) {
     CHECK(argc == 2);
     job_start(MPI_THREAD_SINGLE);
@@ -49,6 +68,7 @@ int main(int argc, char **argv) {
     Memory out = memory_new(HOST, LONG), in = memory_new(HOST, LONG);
     for (uint32_t seed = 100; seed <= 100 * ROUNDS; seed += 100)
         contiguous(out, in, seed), strided(out, in, 1, seed), strided(out, in, 8, seed);
+    into_protected_pages(out);
     CHECK_EQ(copiers(), !strcmp(argv[1], "works"));
     MPI_Finalize();
     /* The kernel lists a thread for a moment after it has been joined. */

@@ -1,5 +1,8 @@
 /* Short GPU messages of a dense run, which the receiver may copy from the sender's buffer. Each oddity comes
    right behind such a run, many times over, since only then is the buffer lent. */
+#include <signal.h>
+#include <time.h>
+
 #include "../support/job.h"
 
 enum { SIZE = 1024, DENSE = 40, TIMES = 25 };
@@ -26,8 +29,13 @@ static int receive(Memory into, int count, MPI_Datatype type) {
     return MPI_Recv(into.at, count, type, previous, 1, WORLD, MPI_STATUS_IGNORE);
 }
 
+static MPI_T_pvar_session session;
+static MPI_T_pvar_handle mapped;
+
 static void exchanged(uint32_t seed) {
+    MPI_T_pvar_start(session, mapped);
     pass_on(out, in);
+    MPI_T_pvar_stop(session, mapped);
     pattern_write(out, 0);
     CHECK_PATTERN(in, seed);
 }
@@ -44,14 +52,12 @@ static void sends_first(uint32_t seed) {
 static void probed(uint32_t seed) {
     MPI_Message message;
     MPI_Status status;
-    MPI_Request request;
     int count;
-    MPI_Isend(out.at, SIZE, MPI_BYTE, next, 1, WORLD, &request);
+    send_out();
     MPI_Mprobe(MPI_ANY_SOURCE, 1, WORLD, &message, &status);
     MPI_Get_count(&status, MPI_BYTE, &count);
     CHECK_EQ(count, SIZE);
     MPI_Mrecv(in.at, SIZE, MPI_BYTE, &message, &status);
-    MPI_Wait(&request, &status);
     CHECK_PATTERN(in, seed);
 }
 
@@ -77,24 +83,70 @@ static void cut_short(uint32_t seed) {
     for (size_t i = 0; i < LENGTH(words); i++) CHECK_EQ(words[i], i % 2 ? pattern_word(i, 0) : pattern_word(i / 2, seed));
 }
 
-/* The first of them is lent, and the others must not overtake it. */
+/* Every second one is lent, and none may overtake another. */
 static void in_order(uint32_t seed) {
-    MPI_Request requests[8];
-    MPI_Status statuses[8];
+    MPI_Request requests[6];
+    MPI_Status statuses[6];
     for (int i = 0; i < 4; i++) MPI_Irecv(in.at + i * SIZE / 4, SIZE / 4, MPI_BYTE, previous, 1, WORLD, &requests[i]);
-    for (int i = 0; i < 4; i++) MPI_Isend(out.at + i * SIZE / 4, SIZE / 4, MPI_BYTE, next, 1, WORLD, &requests[4 + i]);
-    MPI_Waitall(8, requests, statuses);
+    for (int i = 0; i < 4; i += 2) {
+        MPI_Send(out.at + i * SIZE / 4, SIZE / 4, MPI_BYTE, next, 1, WORLD);
+        MPI_Isend(out.at + (i + 1) * SIZE / 4, SIZE / 4, MPI_BYTE, next, 1, WORLD, &requests[4 + i / 2]);
+    }
+    MPI_Waitall(6, requests, statuses);
     CHECK_PATTERN(in, seed);
 }
 
+static unsigned long long mapped_bytes(void) {
+    unsigned long long bytes;
+    MPI_T_pvar_read(session, mapped, &bytes);
+    MPI_Allreduce(MPI_IN_PLACE, &bytes, 1, MPI_UNSIGNED_LONG_LONG, MPI_SUM, WORLD);
+    return bytes;
+}
+
+static void watch_mapped_bytes(void) {
+    int index, unused;
+    MPI_T_init_thread(MPI_THREAD_SINGLE, &unused), MPI_T_pvar_session_create(&session);
+    CHECK_EQ(MPI_T_pvar_get_index("route_mapped_bytes", MPI_T_PVAR_CLASS_AGGREGATE, &index), MPI_SUCCESS);
+    MPI_T_pvar_handle_alloc(session, index, NULL, &mapped, &unused);
+}
+
+/* With the word "lent" they go on until some `exchanged` has been, which shows that the others met loans too. */
 static void oddities(void) {
     void (*const all[])(uint32_t) = {exchanged, sends_first, probed, into_host, cut_short, in_order};
-    prepare();
-    for (uint32_t seed = 1; seed <= TIMES * LENGTH(all); seed++) {
+    prepare(), watch_mapped_bytes();
+    for (uint32_t seed = 1; seed <= TIMES * LENGTH(all) || (has_word("lent") && !mapped_bytes()); seed++) {
+        CHECK(seed < 20 * TIMES * LENGTH(all));
         pattern_write(out, 100 * seed + rank), pattern_write(in, 0);
         dense_run(DENSE);
         all[seed % LENGTH(all)](100 * seed + previous);
     }
+}
+
+/* A nonblocking send is never lent: a driver call of the program's could hold up its deposit. */
+static void nonblocking(void) {
+    MPI_Request request;
+    prepare(), watch_mapped_bytes();
+    pattern_write(out, rank);
+    MPI_Barrier(WORLD);
+    MPI_T_pvar_start(session, mapped);
+    for (int i = 0; i < TIMES * DENSE; i++) {
+        MPI_Isend(out.at, SIZE, MPI_BYTE, next, 1, WORLD, &request);
+        receive(in, SIZE, MPI_BYTE);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    CHECK_PATTERN(in, previous);
+    CHECK_EQ(mapped_bytes(), 0);
+}
+
+static void doze(int signal) { (void)signal, nanosleep(&(struct timespec){.tv_nsec = 30000000}, NULL); }
+
+/* Has this thread lose its core for a while, after so many microseconds. */
+static void doze_after(int microseconds) {
+    static timer_t timer;
+    static bool exists;
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGUSR1, ._sigev_un._tid = getpid()};
+    if (!exists) signal(SIGUSR1, doze), exists = !timer_create(CLOCK_MONOTONIC, &event, &timer);
+    CHECK(!timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1000 * microseconds}, NULL));
 }
 
 /* The sender's own copy fails, once the courier has left. Both ends learn of that, or neither. */
@@ -109,11 +161,9 @@ static void unreadable(void) {
         pattern_write(in, 9);
         dense_run(2 * DENSE);
         if (rank == 0) {
-            MPI_Request request;
             cuda.standin_fail("cuMemcpyDtoHAsync_v2", 1, true);
-            MPI_Isend(out.at, SIZE, MPI_BYTE, 1, 1, WORLD, &request);
-            CU(cuCtxSynchronize());
-            code = MPI_Wait(&request, MPI_STATUS_IGNORE);
+            doze_after(4 + attempt % 16);
+            code = MPI_Send(out.at, SIZE, MPI_BYTE, 1, 1, WORLD);
             cuda.standin_fail("none", 1, false);
         }
         MPI_Barrier(WORLD);
@@ -130,7 +180,7 @@ static void unreadable(void) {
 }
 
 int main(int argc, char **argv) {
-    const Scenario scenarios[] = {{"oddities", oddities}, {"unreadable", unreadable}};
+    const Scenario scenarios[] = {{"oddities", oddities}, {"nonblocking", nonblocking}, {"unreadable", unreadable}};
     (void)argc;
     return run_on_gpu(find_scenario(argv, scenarios, LENGTH(scenarios)));
 }

@@ -20,7 +20,7 @@ thread_local! {
 }
 
 impl Engine {
-    /// Runs `body` on a new thread, which blocks every signal. A panic there ends the job.
+    /// Runs `body` on a new thread, which takes none of the application's signals. A panic there ends the job.
     pub(super) fn start_thread(
         &'static self,
         name: &str,

@@ -60,7 +60,21 @@ impl Engine {
         if block.is_some_and(|block| self.try_send_blocking(block, to, envelope)) {
             return Ok(());
         }
-        self.wait(self.start_send(buffer, to, envelope, mode)).into_result().map(drop)
+        self.wait(self.start_awaited(buffer, to, envelope, mode)).into_result().map(drop)
+    }
+
+    /// Starts a standard send that the caller will wait for before it leaves MPI.
+    #[inline(always)]
+    pub fn send_awaited(&self, buffer: Buffer, to: Peer, envelope: Envelope) -> Request {
+        if buffer.as_bare_block().is_some_and(|block| self.try_send(block, to, envelope)) {
+            return Request::finished();
+        }
+        self.start_awaited(buffer, to, envelope, Mode::Standard)
+    }
+
+    #[inline(never)]
+    fn start_awaited(&self, buffer: Buffer, to: Peer, envelope: Envelope, mode: Mode) -> Request {
+        self.submit(move |core| core.send_awaited(buffer, to, envelope, mode))
     }
 
     /// Receives, and waits for the end. `from` is the process that `pattern` names, if it names one.
@@ -73,7 +87,7 @@ impl Engine {
     ) -> Outcome {
         match from.and_then(|from| self.receive_on_the_spot(&buffer, pattern, from)) {
             Some(status) => Outcome { status, error: None },
-            None => self.wait(self.submit(move |core| core.receive(buffer, pattern))),
+            None => self.wait(self.submit(move |core| core.receive_awaited(buffer, pattern))),
         }
     }
 

@@ -3,6 +3,9 @@
 //! That is one job for one courier, where the eager way is one at each end. But a short send must not wait
 //! for its receive. So the buffer is only *lent*: unless the receiver borrows it at once, the sender makes
 //! a deposit of it and is done. A word of that deposit decides between the two.
+//!
+//! Only threads that are blocked in MPI lend and borrow. After a return, the application's next driver call
+//! could hold up the deposit, and its computing the repayment.
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
@@ -128,7 +131,7 @@ impl Core {
             closed => Some(closed.is_ok()),
         };
         if !self.tasks.poll_for(close).await {
-            return Ok(true);
+            return Ok(false);
         }
         self.deposits.keep(lease, 1);
         copied.map(|()| false)
@@ -147,7 +150,8 @@ impl Core {
         loan: &Loan,
         gpu: &Gpu,
     ) -> Option<(Buffer, Borrowing)> {
-        let source = gpu.has_courier().then(|| gpu.mapped(&loan.source))??;
+        let stays = self.attending.get() || self.receiving.is_awaited.get();
+        let source = (stays && gpu.has_courier()).then(|| gpu.mapped(&loan.source))??;
         Some((source, self.borrow(peer, loan)?))
     }
 

@@ -36,6 +36,8 @@ pub(crate) struct Receiving {
     pub(super) backlog: Backlog,
     /// The weight of the messages that are being fetched on a GPU that ranks take turns on.
     pub(super) queued: Cell<usize>,
+    /// A blocking receive is being posted.
+    pub(super) is_awaited: Cell<bool>,
 }
 
 pub(super) struct Posted {
@@ -145,6 +147,15 @@ impl Core {
             let _ = buffer.locate().and_then(|()| self.prepare_for(&buffer));
         }
         self.post_receive(buffer, pattern)
+    }
+
+    /// The same for a caller that stays in MPI until the receive has ended.
+    #[inline]
+    pub(crate) fn receive_awaited(&'static self, buffer: Buffer, pattern: Pattern) -> Request {
+        self.receiving.is_awaited.set(true);
+        let request = self.receive(buffer, pattern);
+        self.receiving.is_awaited.set(false);
+        request
     }
 
     /// The same into a buffer that has been located. A block becomes a buffer only in its place.

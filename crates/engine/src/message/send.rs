@@ -48,6 +48,20 @@ impl Core {
         self.send_later(buffer, to, envelope, mode)
     }
 
+    /// The same for a caller that stays in MPI until the send has ended.
+    #[inline]
+    pub(crate) fn send_awaited(
+        &'static self,
+        buffer: Buffer,
+        to: Peer,
+        envelope: Envelope,
+        mode: Mode,
+    ) -> Request {
+        let is_short = !buffer.is_host() && mode == Mode::Standard && buffer.len() <= EAGER_LIMIT;
+        let lent = is_short.then(|| self.lend(&buffer, to, envelope)).flatten();
+        lent.unwrap_or_else(|| self.send(buffer, to, envelope, mode))
+    }
+
     /// Sends a short host message, unless it would have to wait.
     #[inline(always)]
     pub(crate) fn send_at_once(&self, buffer: &Buffer, to: Peer, envelope: Envelope) -> bool {
@@ -78,10 +92,6 @@ impl Core {
         }
         if mode == Mode::Standard && self.deposit(&buffer, &[to], envelope) == Some(1) {
             return Request::finished();
-        } else if (mode == Mode::Standard && buffer.len() <= EAGER_LIMIT)
-            && let Some(request) = self.lend(&buffer, to, envelope)
-        {
-            return request;
         }
         let (link, mailbox) = (self.node.link(to), self.mail.open());
         let (request, completer) = Request::pending();

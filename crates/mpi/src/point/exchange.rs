@@ -68,7 +68,7 @@ impl Exchange<'_> {
     pub fn run(self) -> Result<Outcome> {
         let (outgoing, incoming) = self.buffers()?;
         environment::batch(|| {
-            let send = self.outgoing.1.post(SendMode::Standard, || Ok(outgoing))?;
+            let send = self.outgoing.1.post_awaited(outgoing)?;
             let Outcome { status, error } = self.incoming.1.run(|| Ok(incoming))?;
             Ok(Outcome { status, error: error.or(send.wait().error) }.owned_by(self.comm.id()))
         })

@@ -56,6 +56,15 @@ impl Route {
         }
         Ok(Work(State::Send(engine().send(buffer, peer, envelope, mode))))
     }
+
+    /// The same for a standard send that this call will wait for.
+    #[inline(always)]
+    fn post_awaited(self, buffer: Buffer) -> Result<Work> {
+        let Some((peer, envelope)) = self.0.filter(|_| buffer.contents().is_none()) else {
+            return self.post(SendMode::Standard, || Ok(buffer));
+        };
+        Ok(Work(State::Send(engine().send_awaited(buffer, peer, envelope))))
+    }
 }
 
 #[cold]
