@@ -5,9 +5,10 @@
 //! thread leaves progress to whichever has the turn. This only steers: every wait here is short and
 //! bounded, and the lock alone excludes.
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use weft_os::this_thread;
 
@@ -21,6 +22,15 @@ const QUANTUM: Duration = Duration::from_micros(40);
 const PATIENCE: Duration = Duration::from_micros(400);
 /// Each look of a bystander takes a cache line from the holder, so they grow this rare.
 const RAREST_LOOKS: Duration = Duration::from_micros(64);
+/// A thread that has queued so many times, each within `PATIENCE` of the last, does little else.
+const REGULAR: u32 = 16;
+/// How often it sleeps for its turn. With the timer's slack that makes about 2 ms.
+const NAPS: u32 = 24;
+
+thread_local! {
+    /// When this thread last left the queue, and how often in a row it had been there before.
+    static QUEUED: Cell<Option<(Instant, u32)>> = const { Cell::new(None) };
+}
 
 const NOBODY: usize = 0;
 /// Set beside the holder while that only waits, and so gives way at once. A thread's id is even.
@@ -60,8 +70,11 @@ impl Turns {
 
     fn queue(&self, thread: usize) {
         let (holder, has_next) = (&self.holder.0, &self.has_next.0);
-        let is_next =
-            spin_within(PATIENCE, || !has_next.load(Relaxed) && !has_next.swap(true, Relaxed));
+        let streak = QUEUED
+            .get()
+            .filter(|(at, _)| at.elapsed() < PATIENCE)
+            .map_or(0, |(_, streak)| streak.saturating_add(1));
+        let is_next = self.become_next(streak >= REGULAR);
         let is_free = || matches!(holder.load(Relaxed), it if it == NOBODY || it & WAITS != 0);
         let mut pulse = None;
         for _ in 0..if is_next { QUANTUM.as_nanos() / SILENCE.as_nanos() } else { 0 } {
@@ -75,6 +88,24 @@ impl Turns {
         if is_next {
             has_next.store(false, Relaxed);
         }
+        QUEUED.set(Some((Instant::now(), streak)));
+    }
+
+    /// Says whether this thread is next, after a wait. Of threads that do little but queue, a few keep the
+    /// engine busy, and more that spin would only slow those down.
+    fn become_next(&self, may_sleep: bool) -> bool {
+        let has_next = &self.has_next.0;
+        let take = || !has_next.load(Relaxed) && !has_next.swap(true, Relaxed);
+        if !may_sleep {
+            return spin_within(PATIENCE, take);
+        }
+        (0..NAPS).any(|_| {
+            let is_next = spin_within(SILENCE / 2, take);
+            if !is_next {
+                std::thread::sleep(QUANTUM / 2);
+            }
+            is_next
+        })
     }
 
     /// This thread has nothing more to begin for now.
@@ -154,6 +185,16 @@ mod tests {
             is_over.store(true, Relaxed);
         });
         assert!(!turns.has_next.0.load(Relaxed));
+    }
+
+    #[test]
+    fn a_thread_that_stays_next_keeps_neither_spinners_nor_sleepers_out() {
+        let turns = Turns::default();
+        for may_sleep in [false, true] {
+            assert!(turns.become_next(may_sleep));
+            assert!(!turns.become_next(may_sleep));
+            turns.has_next.0.store(false, Relaxed);
+        }
     }
 
     #[test]

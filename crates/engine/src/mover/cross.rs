@@ -15,7 +15,7 @@ const SHORT: usize = 32 << 10;
 /// Up to here a copy engine takes longer to begin and end a copy than to move its bytes.
 const BRIEF: usize = 128 << 10;
 /// Of a burst's copies so many are made in a round, so that the first are passed on while the rest are made.
-const COPIES_PER_ROUND: usize = 6;
+const COPIES_PER_ROUND: usize = 16;
 
 // Costs in units of one call to the copy engine, which is about 2 µs.
 const KERNEL_COST: usize = 3;
