@@ -155,7 +155,7 @@ static void unreadable(void) {
     pattern_write(out, rank);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     int was_lent = false;
-    for (int attempt = 0; attempt < 200 && !was_lent; attempt++) {
+    for (int attempt = 0; attempt < 600 && !was_lent; attempt++) {
         int code = MPI_SUCCESS, length, failures;
         char text[MPI_MAX_ERROR_STRING] = "";
         pattern_write(in, 9);

@@ -11,7 +11,8 @@ pub(super) fn cases() -> Vec<Case> {
     let under_mps =
         |ranks, words: &str| visited(variant(ranks, &format!("courier {words}"), "mps").with(MPS));
     let loans = |ranks, words, name| visited(variant(ranks, &format!("loans {words}"), name));
-    let lent = |ranks, words, name| loans(ranks, words, name).prints("route mapped");
+    // Loans are taken only while both ranks have a core.
+    let lent = |ranks, words, name| loans(ranks, words, name).prints("route mapped").alone();
     let unlent = |words, name| loans(2, words, name).never_prints("route mapped");
     let for_real = |case: Case| case.on(Driver::Real).inside("own-mps");
     vec![
