@@ -148,6 +148,34 @@ static void last_first(void) {
     MPI_Finalize();
 }
 
+/* A rank with an offer of its own out reads the other's message as it arrives, if that fits. */
+static void exchange(int size, int room, uint32_t seed) {
+    Memory out = memory_new(HOST, size), in = memory_new(HOST, size + 64);
+    MPI_Status status;
+    int count;
+    pattern_write(out, seed + rank), pattern_write(in, 0);
+    int code = MPI_Sendrecv(out.at, size, MPI_BYTE, next, seed, in.at, room, MPI_BYTE, previous, MPI_ANY_TAG, WORLD, &status);
+    if (room < size) {
+        CHECK_ERROR(code, MPI_ERR_TRUNCATE, "holds only");
+    } else {
+        MPI_Get_count(&status, MPI_BYTE, &count);
+        CHECK(code == MPI_SUCCESS && count == size && status.MPI_TAG == (int)seed && status.MPI_SOURCE == previous);
+    }
+    for (int i = 0; i < (int)in.size / 4; i++)
+        CHECK_EQ(((uint32_t *)in.at)[i], pattern_word(i, 4 * i < size && 4 * i < room ? seed + previous : 0));
+    memory_free(out), memory_free(in);
+}
+
+static void exchanges(void) {
+    const int sizes[] = {(16 << 10) + 4, 100000, 256 << 10, (256 << 10) + 4};
+    job_start(MPI_THREAD_SINGLE);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    for (uint32_t seed = 10; seed <= 100; seed += 10)
+        for (size_t i = 0; i < LENGTH(sizes); i++)
+            for (int spare = -4; spare <= 4; spare += 4) exchange(sizes[i], sizes[i] + spare, seed);
+    MPI_Finalize();
+}
+
 int main(int argc, char **argv) {
     const Scenario scenarios[] = {
         {"never-initialises-cuda", never_initialises_cuda},
@@ -159,6 +187,7 @@ int main(int argc, char **argv) {
         {"dead-rank", dead_rank},
         {"fork", forks},
         {"last-first", last_first},
+        {"exchanges", exchanges},
     };
     (void)argc;
     find_scenario(argv, scenarios, LENGTH(scenarios))->run();

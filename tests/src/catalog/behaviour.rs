@@ -42,6 +42,7 @@ fn host() -> Vec<Case> {
         scenario(2, "host fork host").on(Driver::None),
         scenario(2, "host fork device"),
         scenario(2, "host last-first").on(Driver::None),
+        scenario(2, "host exchanges").on(Driver::None).with(CACHES_APART),
         scenario(2, "deposits more-than-fit").on(Driver::None).with(NO_SINGLE_COPY),
         scenario(2, "deposits truncated").on(Driver::None).with(NO_SINGLE_COPY),
         scenario(2, "deposits cancelled").on(Driver::None).with(NO_SINGLE_COPY),

@@ -344,7 +344,13 @@ impl Core {
         else {
             return self.keep(message);
         };
-        match self.receive_at_once(&posted.buffer, &message) {
+        let ended = match &message.body {
+            Body::Offered(offer) if message.signature.is_none() => self
+                .read_at_once(message.peer, offer, &posted.buffer)
+                .map(|()| outcome(envelope, offer.len, offer.len, Ok(()))),
+            _ => self.receive_at_once(&posted.buffer, &message),
+        };
+        match ended {
             Some(outcome) => posted.completer.complete(outcome),
             None => self.start_receiving(posted, message),
         }

@@ -3,10 +3,12 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use super::wire::{Note, Offer};
+use super::route::{Facts, Memory, Route, choose};
+use super::wire::{Note, Offer, Source};
 use crate::core::Core;
 use crate::error::Failure;
 use crate::mover::HostCopy;
+use crate::report::Counter;
 use crate::{Buffer, Peer};
 
 /// From here a second core saves more than it costs to ask for it.
@@ -17,6 +19,8 @@ const SPLIT_FROM: usize = 48 << 10;
 const HEAD_START: usize = 8 << 10;
 /// Up to here the system call itself matters, so messages of a burst are not cut in two.
 const WHOLE_UP_TO: usize = 512 << 10;
+/// Beyond this the cost of a task is lost in that of the copy.
+const AT_ONCE_UP_TO: usize = 256 << 10;
 
 /// The messages that are about to be copied, from any rank.
 #[derive(Default)]
@@ -43,6 +47,28 @@ impl Backlog {
 }
 
 impl Core {
+    /// Reads a message of a short exchange as it arrives, since its sender has one of ours to fetch
+    /// and no core to spare. After a failure the general way begins anew, and meets the cause.
+    pub(super) fn read_at_once(
+        &'static self,
+        peer: Peer,
+        offer: &Offer,
+        to: &Buffer,
+    ) -> Option<()> {
+        let (link, len) = (self.node.link(peer), offer.len);
+        let Source::HostBlock(from) = offer.source else { return None };
+        (link.offers.get() > 0 && len <= to.len().min(AT_ONCE_UP_TO)).then_some(())?;
+        let two_copies_pay = self.node.shares_cache_with(peer);
+        let facts = Facts { two_copies_pay, ..self.host_facts(peer, Memory::HostBlock, to) };
+        (choose(facts, &[]).0 == Route::SingleCopy).then_some(())?;
+        let stopwatch = self.report.stopwatch();
+        // SAFETY: that route is only for a block of host memory, and the message fits it.
+        unsafe { link.process.get()?.read(from, to.address()?, len) }.ok()?;
+        self.post(peer, offer.mailbox, &Note::Finish(None));
+        self.report.deliver(Counter::SingleCopy, len, stopwatch);
+        Some(())
+    }
+
     /// Reads its own share, and the rest too unless the sender has begun to write that by then.
     pub(super) async fn single_copy(
         &'static self,
