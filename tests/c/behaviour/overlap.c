@@ -70,7 +70,8 @@ static void resident_burst(void) {
             MPI_Isend(out[i].at, out[i].size, MPI_BYTE, next, i, WORLD, &requests[BURST + i]);
         }
         MPI_Waitall(2 * BURST, requests, MPI_STATUSES_IGNORE);
-        if (round != 1 && !spin_release(spin, stream)) FAIL("a burst waited for the kernel that waited for it");
+        if (round != 1 && !spin_release(spin, stream))
+            FAIL("a burst of %s buffers waited for the kernel that waited for it", round ? "known" : "new");
         for (int i = 0; i < BURST; i++) CHECK_PATTERN(in[i], previous + 8 * (i + round));
     }
     if (has_word("batched")) CHECK(cuda.standin_calls("cuMemcpyBatchAsync") > 0);
