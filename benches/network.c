@@ -33,8 +33,11 @@ static const struct {
 } ROWS[] = {
     {"latency", ping_pong, 8, 2, 1},
     {"latency", ping_pong, 8 << 10, 2, 1},
+    {"latency", ping_pong, 32 << 10, 2, 1},
     {"latency", ping_pong, 64 << 10, 2, 1},
+    {"latency", ping_pong, 256 << 10, 2, 1},
     {"stream", stream, 8, WINDOW, WINDOW},
+    {"stream", stream, 64 << 10, WINDOW, WINDOW},
     {"stream", stream, 256 << 10, WINDOW, WINDOW},
     {"stream", stream, 4 * MIB, WINDOW, WINDOW},
 };

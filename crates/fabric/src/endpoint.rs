@@ -7,7 +7,7 @@ use crate::library::{Library, Version};
 use crate::objects::Objects;
 use crate::offers::{Offer, Offers};
 use crate::registration::Registrar;
-use crate::traffic::{self, Read, Traffic};
+use crate::traffic::{self, Read, Tail, Traffic};
 use crate::{
     Access, Destination, Error, Event, Key, MAX_NAME, Memory, Registration, Wishes, guest, survey,
 };
@@ -125,6 +125,30 @@ impl Endpoint {
     #[inline]
     pub fn send(&self, to: Destination, len: usize, fill: impl FnOnce(&mut [u8])) {
         self.traffic.send(to, len, fill);
+    }
+
+    /// The most that `send_with_tail` takes. It is [`MAX_PACKET`](crate::MAX_PACKET) if there can be no tail.
+    #[inline]
+    pub fn longest_packet(&self) -> usize {
+        self.traffic.objects.terms.longest_packet
+    }
+
+    /// Sends a packet of `start` and the host memory at `tail`, which the provider reads where it lies.
+    /// One [`Event::Sent`] with `ticket` follows.
+    ///
+    /// # Safety
+    /// The tail can be read, and stays as it is, until that event.
+    ///
+    /// # Panics
+    /// If the provider takes no tail, or the packet or its start is too long.
+    pub unsafe fn send_with_tail(
+        &self,
+        to: Destination,
+        start: Box<[u8]>,
+        tail: Range<usize>,
+        ticket: u64,
+    ) {
+        self.traffic.send_with_tail(to, start, Tail { bytes: tail, ticket });
     }
 
     /// The peer has gone: drops the packets that wait for it, and fails the reads that do.

@@ -25,7 +25,7 @@ pub use survey::{Provider, Survey, survey};
 /// The longest address of an endpoint.
 pub const MAX_NAME: usize = 64;
 
-/// The longest packet.
+/// The longest packet that is sent from a copy, and the longest that every provider takes.
 pub const MAX_PACKET: usize = 17 << 10;
 
 /// What a rank would like of its endpoint.
@@ -54,6 +54,11 @@ pub enum Event<'a> {
         ticket: u64,
         /// Whether all bytes have landed.
         result: Result<(), Error>,
+    },
+    /// The tail of an [`Endpoint::send_with_tail`] is its owner's again, whatever became of the packet.
+    Sent {
+        /// The number that the packet was given.
+        ticket: u64,
     },
     /// A packet is lost. Providers do not report every loss, least of all that of a short packet.
     Undelivered {

@@ -26,9 +26,22 @@ pub(crate) struct Terms {
     pub mr_mode: c_int,
     pub key_size: usize,
     pub max_message: usize,
+    /// With a tail.
+    pub longest_packet: usize,
     pub inject_size: usize,
     pub transmit_depth: usize,
     pub receive_depth: usize,
+}
+
+/// Over TCP the three more trips of a read take longer than copying a long packet out of its buffer. Those
+/// providers also pin no buffer, and need no registration of a tail. Both ends know this by the name alone.
+fn longest_packet(provider: &str) -> usize {
+    match provider {
+        "tcp" | "net" => 256 << 10,
+        // It cuts a packet into its own buffers, and pays for each.
+        "tcp;ofi_rxm" => 65 << 10,
+        _ => MAX_PACKET,
+    }
 }
 
 impl Offers {
@@ -115,12 +128,13 @@ impl Offer<'_> {
     }
 
     pub(crate) fn terms(self) -> Terms {
-        // SAFETY: an entry from `fi_getinfo` has all its attributes.
+        // SAFETY: an entry from `fi_getinfo` has all its attributes, and names are C strings.
         unsafe {
             Terms {
                 mr_mode: (*self.0.domain_attr).mr_mode,
                 key_size: (*self.0.domain_attr).mr_key_size,
                 max_message: (*self.0.ep_attr).max_msg_size,
+                longest_packet: longest_packet(&text((*self.0.fabric_attr).prov_name)),
                 inject_size: (*self.0.tx_attr).inject_size,
                 transmit_depth: (*self.0.tx_attr).size,
                 receive_depth: (*self.0.rx_attr).size,
@@ -130,7 +144,7 @@ impl Offer<'_> {
 
     fn is_usable(&self) -> bool {
         let terms = self.terms();
-        // SAFETY: as in `terms`, and names are C strings.
+        // SAFETY: as in `terms`.
         let fabric = unsafe { text((*self.0.fabric_attr).name) };
         // That fabric's `max_msg_size` is its limit for reads: a packet must fit one frame there.
         fabric != "efa-direct"
@@ -139,7 +153,7 @@ impl Offer<'_> {
     }
 
     pub(crate) fn candidate(self) -> Candidate {
-        // SAFETY: as in `terms`; names are C strings, and the adapter's parts are null or valid.
+        // SAFETY: as in `terms`, and the adapter's parts are null or valid.
         unsafe {
             let nic = self.0.nic.as_ref();
             let bus = nic.and_then(|nic| nic.bus_attr.as_ref());

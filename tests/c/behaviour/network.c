@@ -41,14 +41,14 @@ static void nodes(void) {
 
 /* Short, long and synchronous messages from both transports, taken by wildcards in the order of each sender. */
 static void wildcards(void) {
-    enum { MESSAGES = 600, LONGEST = 20000 };
-    static const int LENGTHS[] = {1, 4096, LONGEST, 2, 300};
+    enum { MESSAGES = 600, LONGEST = 70000 };
+    static const int LENGTHS[] = {1, 4096, LONGEST, 2, 300, 9000, 3, 11000};
     static int out[LONGEST + MESSAGES], in[LONGEST];
     static MPI_Request requests[MESSAGES];
     job_start(MPI_THREAD_SINGLE);
     for (size_t i = 0; i < LENGTH(out); i++) out[i] = rank << 20 | i;
     for (int i = 0; rank > 0 && i < MESSAGES; i++)
-        (i % 7 ? MPI_Isend : MPI_Issend)(&out[i], LENGTHS[i % 5], MPI_INT, 0, i % 3, WORLD, &requests[i]);
+        (i % 7 ? MPI_Isend : MPI_Issend)(&out[i], LENGTHS[i % 8], MPI_INT, 0, i % 3, WORLD, &requests[i]);
     for (int i = 0; rank > 0 && i < MESSAGES; i++) MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
     int *seen = calloc(ranks, sizeof *seen), count;
     for (int i = 0; rank == 0 && i < MESSAGES * (ranks - 1); i++) {
@@ -58,30 +58,65 @@ static void wildcards(void) {
         MPI_Recv(in, LONGEST, MPI_INT, i % 2 ? status.MPI_SOURCE : MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &status);
         MPI_Get_count(&status, MPI_INT, &count);
         int from = status.MPI_SOURCE, number = seen[from]++;
-        CHECK(status.MPI_TAG == number % 3 && count == LENGTHS[number % 5]);
+        CHECK(status.MPI_TAG == number % 3 && count == LENGTHS[number % 8]);
         CHECK(in[0] == (from << 20 | number) && in[count - 1] == in[0] + count - 1);
     }
     MPI_Finalize();
 }
 
-/* A sender offers 256 MiB in short messages to a rank that is outside MPI. */
+/* A sender offers 256 MiB to a rank that is outside MPI: in short messages, or in those of a long packet. */
 static void flood(void) {
-    enum { MESSAGES = 16384, BYTES = 16384 };
-    static char data[BYTES + MESSAGES], in[BYTES];
-    static MPI_Request requests[MESSAGES];
+    enum { MOST = 16384, LONGEST = 65536 };
+    const int bytes = has_word("long") ? LONGEST : 16384, messages = (256 << 20) / bytes;
+    static char data[LONGEST + MOST], in[LONGEST];
+    static MPI_Request requests[MOST];
     job_start(MPI_THREAD_SINGLE);
     for (size_t i = 0; i < sizeof data; i++) data[i] = i % 251;
     MPI_Barrier(WORLD);
     long before = resident_mib();
-    for (int i = 0; rank == 0 && i < MESSAGES; i++) MPI_Isend(&data[i], BYTES, MPI_BYTE, 1, 0, WORLD, &requests[i]);
+    for (int i = 0; rank == 0 && i < messages; i++) MPI_Isend(&data[i], bytes, MPI_BYTE, 1, 0, WORLD, &requests[i]);
     if (rank == 0) MPI_Send(NULL, 0, MPI_BYTE, 1, 1, WORLD);
     if (rank == 1) sleep(1), MPI_Recv(NULL, 0, MPI_BYTE, 0, 1, WORLD, MPI_STATUS_IGNORE);
     printf("rank %d has grown by %ld MiB\n", rank, resident_mib() - before);
     CHECK(rank == 0 || resident_mib() - before < 48);
-    for (int i = 0; i < MESSAGES; i++) {
+    for (int i = 0; i < messages; i++) {
         if (rank == 0) MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
-        if (rank == 1) MPI_Recv(in, BYTES, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
-        CHECK(rank == 0 || !memcmp(in, &data[i], BYTES));
+        if (rank == 1) MPI_Recv(in, bytes, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        CHECK(rank == 0 || !memcmp(in, &data[i], bytes));
+    }
+    MPI_Finalize();
+}
+
+/* Long packets fill the way to a rank that is stopped. Their sender reuses each buffer as soon as it may,
+   and packs no strided message long before its turn. */
+static void held_up(void) {
+    enum { MESSAGES = 1000, WORDS = 15000, HALF = 100 };
+    static uint32_t data[MESSAGES][2 * WORDS];
+    static MPI_Request requests[MESSAGES];
+    job_start(MPI_THREAD_SINGLE);
+    int stride = has_word("strided") ? 2 * HALF : HALF, receiver = getpid();
+    MPI_Datatype rows;
+    MPI_Type_vector(WORDS / HALF, HALF, stride, MPI_UINT32_T, &rows);
+    MPI_Type_commit(&rows);
+    MPI_Bcast(&receiver, 1, MPI_INT, 1, WORLD);
+    for (int i = 0; rank == 0 && i < MESSAGES; i++)
+        for (int at = 0; at < WORDS; at++) data[i][at / HALF * stride + at % HALF] = pattern_word(at, i);
+    long before = resident_mib();
+    if (rank == 0) CHECK(!kill(receiver, SIGSTOP));
+    for (int i = 0; rank == 0 && i < MESSAGES; i++) MPI_Isend(data[i], 1, rows, 1, 0, WORLD, &requests[i]);
+    double until = MPI_Wtime() + 0.3;
+    for (int ended = 0, index, flag; rank == 0 && ended < MESSAGES;) {
+        MPI_Testany(MESSAGES, requests, &index, &flag, MPI_STATUS_IGNORE);
+        if (flag) memset(data[index], 0, WORDS * sizeof **data), ended++;
+        if (!receiver || MPI_Wtime() < until) continue;
+        long grown = resident_mib() - before;
+        CHECK(!kill(receiver, SIGCONT));
+        CHECK(grown < 16);
+        receiver = 0;
+    }
+    for (int i = 0; rank == 1 && i < MESSAGES; i++) {
+        MPI_Recv(*data, WORDS, MPI_UINT32_T, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        for (int at = 0; at < WORDS; at++) CHECK_EQ(data[0][at], pattern_word(at, i));
     }
     MPI_Finalize();
 }
@@ -215,6 +250,7 @@ int main(int argc, char **argv) {
         {"nodes", nodes},
         {"wildcards", wildcards},
         {"flood", flood},
+        {"held-up", held_up},
         {"few-contacts", few_contacts},
         {"unattended", unattended},
         {"patience", patience},

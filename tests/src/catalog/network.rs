@@ -7,10 +7,13 @@ const MIB: u64 = 1 << 20;
 const IMPATIENT: Settings = &[("WEFT_NETWORK_TIMEOUT", "2")];
 
 /// The cases that are about one node, or do not begin MPI.
-const ON_ONE_NODE: [&str; 16] = [
+const ON_ONE_NODE: [&str; 19] = [
     "standin/",
     "lifetimes/stopped-bystander",
     "deposits/",
+    "loans/nonblocking/",
+    "loans/oddities/device/lent/",
+    "loans/unreadable/",
     "routes/",
     "launch/",
     "budget/",
@@ -74,6 +77,11 @@ fn routes() -> Vec<Case> {
     };
     vec![
         route("host host", 16 << 10, "eager"),
+        route("host host", (16 << 10) + 4, "eager"),
+        route("host host", 64 << 10, "eager").never_prints("slower"),
+        route("device pool", 64 << 10, "eager"),
+        route("managed virtual", 40_004, "eager"),
+        route("host host", 256 << 10, "network"),
         route("host host", 4 * MIB, "network").never_prints("slower").prints("network: tcp"),
         route("device host", 4 * MIB, "network-staged").prints("rank 0 took a slower way"),
         route("host pool", 4 * MIB, "network-staged").prints("rank 1 took a slower way"),
@@ -91,6 +99,9 @@ fn promises() -> Vec<Case> {
         on_host(4, "network wildcards", "2"),
         on_host(2, "network flood", "1"),
         variant(2, "network flood", "one-node").on(Driver::None),
+        on_host(2, "network flood long", "1"),
+        on_host(2, "network held-up", "1"),
+        on_host(2, "network held-up strided", "1"),
         on_host(16, "network few-contacts", "1"),
         on_host(8, "network unattended", "1"),
         on_host(2, "network patience", "1").with(IMPATIENT),

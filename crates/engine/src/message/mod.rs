@@ -13,6 +13,7 @@ mod express;
 mod fetch;
 mod lists;
 mod loan;
+mod long_packet;
 mod matcher;
 mod places;
 mod receive;

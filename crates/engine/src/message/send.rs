@@ -103,7 +103,9 @@ impl Core {
             return request;
         }
         let send = Outgoing { buffer, to, envelope, place: link.join_line(), mailbox };
-        if !is_eager {
+        if !is_eager && mode == Mode::Standard && self.fits_long_packet(&send) {
+            self.tasks.spawn_for(completer, self.send_in_long_packet(send));
+        } else if !is_eager {
             self.tasks.spawn_for(completer, self.send_offer(send));
         } else if !send.buffer.is_host() && to != self.node.rank && weft_gpu::streams_may_park() {
             self.tasks.spawn_for(completer, self.send_beside_streams(send));
@@ -134,7 +136,7 @@ impl Core {
             .then_some(())
     }
 
-    async fn send_offer(&'static self, send: Outgoing) -> Outcome {
+    pub(super) async fn send_offer(&'static self, send: Outgoing) -> Outcome {
         let Outgoing { buffer, to, envelope, place, mailbox } = send;
         let (address, mut registration) = (mailbox.address(), None);
         let source = self.describe_source(&buffer, (to, address), &mut registration).await;
@@ -238,7 +240,12 @@ impl Core {
     }
 
     /// A payload that cannot be read fails its receive too, which would otherwise wait for ever.
-    async fn send_failure(&self, place: Place<'_>, envelope: Envelope, error: Error) -> Result<()> {
+    pub(super) async fn send_failure(
+        &self,
+        place: Place<'_>,
+        envelope: Envelope,
+        error: Error,
+    ) -> Result<()> {
         let offer = encode(&Offer {
             len: 0,
             mailbox: self.mail.open().address(),

@@ -6,7 +6,6 @@
 use serde::Deserialize;
 use weft_shm::Frame;
 
-use super::EAGER_LIMIT;
 use super::wire::{
     ASIDE, EAGER, NOTE, NOTICE, Note, Notice, OFFER, Offer, SIGNED, Signed, Source, Staged,
 };
@@ -15,9 +14,9 @@ fn holds<'a, T: Deserialize<'a>>(bytes: &'a [u8], is_sound: impl FnOnce(T) -> bo
     postcard::take_from_bytes(bytes).is_ok_and(|(value, rest)| rest.is_empty() && is_sound(value))
 }
 
-fn is_message(kind: u16, body: &[u8]) -> bool {
+fn is_message(kind: u16, body: &[u8], eager_limit: usize) -> bool {
     match kind {
-        EAGER => body.len() <= EAGER_LIMIT,
+        EAGER => body.len() <= eager_limit,
         OFFER => holds(body, |Offer { len, source, .. }| match source {
             Source::Registered(_) | Source::Elsewhere | Source::Lost(_) => {
                 len <= isize::MAX as usize
@@ -29,10 +28,10 @@ fn is_message(kind: u16, body: &[u8]) -> bool {
 }
 
 #[inline]
-pub(crate) fn is_sound(&Frame { kind, body, .. }: &Frame) -> bool {
+pub(crate) fn is_sound(&Frame { kind, body, .. }: &Frame, eager_limit: usize) -> bool {
     match kind {
         SIGNED => postcard::take_from_bytes(body)
-            .is_ok_and(|(Signed { kind, .. }, rest)| is_message(kind, rest)),
+            .is_ok_and(|(Signed { kind, .. }, rest)| is_message(kind, rest, eager_limit)),
         NOTE => holds(body, |note| match note {
             Note::Stage { on_gpu, .. } => !on_gpu,
             Note::Staged { place, .. } => matches!(place, Staged::Registered(_)),
@@ -45,17 +44,18 @@ pub(crate) fn is_sound(&Frame { kind, body, .. }: &Frame) -> bool {
             Notice::Count { .. } | Notice::Read { .. } => true,
             Notice::Work { .. } | Notice::Mapped { .. } | Notice::Freed { .. } => false,
         }),
-        _ => is_message(kind, body),
+        _ => is_message(kind, body, eager_limit),
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::super::EAGER_LIMIT;
     use super::super::wire::{DEPOSIT, LOAN, decode, decode_start, encode};
     use super::*;
 
     fn passes(kind: u16, body: &[u8]) -> bool {
-        is_sound(&Frame { kind, head: [0; 2], body })
+        is_sound(&Frame { kind, head: [0; 2], body }, EAGER_LIMIT)
     }
 
     #[test]

@@ -8,11 +8,17 @@ use weft_shm::Frame;
 use super::Network;
 use super::channel::{Channel, Garbled, Header, Purpose, Step};
 use super::pulse::Pulse;
+use crate::message::EAGER_LIMIT;
 use crate::message::wire::ASIDE;
-use crate::{Identity, Peer};
+use crate::node::Place;
+use crate::task::Tasks;
+use crate::{Buffer, Identity, Peer};
 
-/// The most of a frame that one packet holds. Only a long note or type signature takes several.
+/// The most of a frame that a packet without a tail holds. Only a long note or type signature takes several.
 const MAX_BODY: usize = MAX_PACKET - size_of::<Header>() - size_of::<Identity>();
+/// What a packet has room for beside a message.
+const SPARE: usize = MAX_PACKET - EAGER_LIMIT;
+const _: () = assert!(EAGER_LIMIT <= MAX_BODY);
 
 pub(crate) struct Far {
     pub(super) network: &'static Network,
@@ -20,7 +26,7 @@ pub(crate) struct Far {
     pub(super) destination: Destination,
     pub(super) channel: RefCell<Channel>,
     pub(super) pulse: Pulse,
-    /// Transfers by which this process reads from the peer, or the peer from this one.
+    /// Reads by either process from the other, and packets for the peer whose tails are still in use.
     pub(super) transfers: Cell<usize>,
     /// The bytes that are being read from it.
     pub(super) reading: Cell<usize>,
@@ -36,6 +42,16 @@ impl Far {
     ) -> Far {
         let (channel, pulse, transfers, reading) = Default::default();
         Far { network, peer, destination, channel, pulse, transfers, reading, key }
+    }
+
+    pub(crate) fn network(&self) -> &'static Network {
+        self.network
+    }
+
+    /// The longest message that travels with its envelope, either way.
+    #[inline]
+    pub(crate) fn eager_limit(&self) -> usize {
+        self.network.endpoint.longest_packet() - SPARE
     }
 
     /// Sends a frame, unless too much is under way. One for a process that has gone is dropped.
@@ -65,16 +81,50 @@ impl Far {
         true
     }
 
-    #[inline]
-    fn send(&self, purpose: Purpose, (kind, head): (u16, [u64; 2]), fill: impl FnOnce(&mut [u8])) {
+    /// Sends a frame in its turn, and returns once the provider is done with its body: a block of host
+    /// memory that is too long for [`Far::try_push`] to send in one packet.
+    pub(crate) async fn push_in_place(
+        &self,
+        (place, tasks): (Place<'_>, &Tasks),
+        kind: u16,
+        head: [u64; 2],
+        body: &Buffer,
+    ) {
+        let (Network { endpoint, transfers, .. }, len) = (self.network, body.len());
+        let address = body.as_host_block().expect("the body is such a block").addr();
+        place.turn(tasks).await;
+        tasks.until(|| self.channel.borrow().has_room() || self.is_lost()).await;
+        place.give_up(tasks);
         if self.is_lost() {
             return;
         }
-        let Network { endpoint, identity, .. } = self.network;
+        let (header, introduction) =
+            self.begin_packet(Purpose::Frame { len, is_last: true, matters: true }, (kind, head));
+        let start = [bytemuck::bytes_of(&header), introduction].concat().into();
+        let (ticket, _transfer) = (transfers.issue_ticket(), self.begin_transfer());
+        // SAFETY: the body is borrowed until the end that is awaited below, and no task is ever cut short.
+        unsafe { endpoint.send_with_tail(self.destination, start, address..address + len, ticket) };
+        // A loss is told apart from this, as that of any packet.
+        let _ = transfers.end_of(ticket, tasks).await;
+    }
+
+    /// The header of the next packet, and what goes between that and its body.
+    #[inline]
+    fn begin_packet(&self, purpose: Purpose, (kind, head): (u16, [u64; 2])) -> (Header, &[u8]) {
+        let identity = &self.network.identity;
         let mut header = self.channel.borrow_mut().stamp(purpose, self.network.is_finished.get());
         (header.key, header.sender, header.kind, header.head) =
             (self.key, identity.serial(), kind, head);
-        let introduction = if header.is_introduced() { bytemuck::bytes_of(identity) } else { &[] };
+        (header, if header.is_introduced() { bytemuck::bytes_of(identity) } else { &[] })
+    }
+
+    #[inline]
+    fn send(&self, purpose: Purpose, frame: (u16, [u64; 2]), fill: impl FnOnce(&mut [u8])) {
+        if self.is_lost() {
+            return;
+        }
+        let (endpoint, (header, introduction)) =
+            (self.network.endpoint, self.begin_packet(purpose, frame));
         let len = if let Purpose::Frame { len, .. } = purpose { len } else { 0 };
         endpoint.send(self.destination, size_of::<Header>() + introduction.len() + len, |out| {
             let (start, rest) = out.split_at_mut(size_of::<Header>());

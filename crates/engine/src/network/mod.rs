@@ -10,6 +10,7 @@ mod pulse;
 mod read;
 mod register;
 mod signs;
+mod transfers;
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
@@ -25,8 +26,8 @@ pub(crate) use self::exit::{is_exiting, note_exit};
 pub(crate) use self::far::Far;
 pub(crate) use self::pins::Pins;
 pub use self::port::{FarLine, FarPort};
-use self::read::Reads;
 pub(crate) use self::read::{LONGEST_READ, Lent};
+use self::transfers::Transfers;
 use crate::core::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::message::vet;
@@ -44,7 +45,7 @@ pub(crate) struct Network {
     staging: (Range<usize>, Registration),
     /// The peers that have been in contact.
     fars: RefCell<Vec<Rc<Far>>>,
-    reads: Reads,
+    transfers: Transfers,
     is_finished: Cell<bool>,
     polls: Cell<u64>,
     last_beat: Cell<Instant>,
@@ -76,7 +77,7 @@ impl Network {
             identity,
             staging: (staging, registration),
             fars: RefCell::default(),
-            reads: Reads::default(),
+            transfers: Transfers::default(),
             is_finished: Cell::new(false),
             polls: Cell::new(0),
             last_beat: Cell::new(Instant::now()),
@@ -161,7 +162,8 @@ impl Core {
         network.polls.update(|polls| polls + 1);
         let has_moved = network.endpoint.poll(|event| match event {
             Event::Packet(packet) => drop(self.packet_arrived(network, packet)),
-            Event::Read { ticket, result } => network.reads.complete(ticket, result),
+            Event::Read { ticket, result } => network.transfers.complete(ticket, result),
+            Event::Sent { ticket } => network.transfers.complete(ticket, Ok(())),
             Event::Undelivered { to, error } => network.note_fault(to, error.to_string()),
         });
         if has_moved {
@@ -181,7 +183,7 @@ impl Core {
         };
         let far = self.node.sender(header.sender, introduction)?;
         let mut handle = |frame: Frame| {
-            vet::is_sound(&frame).then_some(()).ok_or(Garbled)?;
+            vet::is_sound(&frame, far.eager_limit()).then_some(()).ok_or(Garbled)?;
             self.handle(far.peer, frame);
             Ok(())
         };

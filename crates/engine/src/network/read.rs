@@ -1,9 +1,6 @@
 //! Reading memory that a process on another node has registered.
 
-use std::cell::{Cell, RefCell};
-
 use serde::{Deserialize, Serialize};
-use slab::Slab;
 use weft_fabric::{Key, Registration};
 
 use super::{Far, Network};
@@ -14,8 +11,6 @@ use crate::error::Failure;
 /// Over TCP, reads of this length are also a tenth faster than those of half or four times as much.
 pub(crate) const LONGEST_READ: usize = 1 << 20;
 const MOST_READING: usize = 4 * LONGEST_READ;
-
-type Outcome = Result<(), weft_fabric::Error>;
 
 /// Bytes that a peer may read.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -36,49 +31,7 @@ impl Lent {
     }
 }
 
-#[derive(Default)]
-pub(super) struct Reads {
-    /// This process's, by their tickets.
-    outcomes: RefCell<Slab<Option<Outcome>>>,
-    /// The transfers with all peers.
-    transfers: Cell<usize>,
-}
-
-impl Reads {
-    pub(super) fn complete(&self, ticket: u64, outcome: Outcome) {
-        self.outcomes.borrow_mut()[ticket as usize] = Some(outcome);
-    }
-}
-
-/// While this lasts, both ends poll without a pause, since a software provider moves bytes only then.
-pub(crate) struct Transfer<'a>(&'a Far);
-
-impl Far {
-    pub(crate) fn begin_transfer(&self) -> Transfer<'_> {
-        self.transfers.update(|count| count + 1);
-        self.network.reads.transfers.update(|count| count + 1);
-        Transfer(self)
-    }
-
-    pub(crate) fn network(&self) -> &'static Network {
-        self.network
-    }
-}
-
-impl Drop for Transfer<'_> {
-    fn drop(&mut self) {
-        self.0.transfers.update(|count| count - 1);
-        self.0.network.reads.transfers.update(|count| count - 1);
-    }
-}
-
 impl Network {
-    /// Whether a [`Transfer`] is under way.
-    #[inline]
-    pub(crate) fn is_carrying(&self) -> bool {
-        self.reads.transfers.get() > 0
-    }
-
     /// The registration of the segment's staging memory.
     pub(crate) fn staging(&self) -> &Registration {
         &self.staging.1
@@ -102,24 +55,15 @@ impl Core {
         (within, address): (&Registration, usize),
         len: usize,
     ) -> Result<(), Failure> {
-        let Network { endpoint, reads, .. } = far.network;
+        let Network { endpoint, transfers, .. } = far.network;
         self.tasks.until(|| far.reading.get() + len <= MOST_READING).await;
         far.reading.update(|bytes| bytes + len);
-        let ticket = reads.outcomes.borrow_mut().insert(None);
+        let ticket = transfers.issue_ticket();
         // SAFETY: the caller's promise, which holds until the outcome that is awaited below.
         unsafe {
-            endpoint.read(
-                far.destination,
-                source.key,
-                source.offset,
-                within,
-                address,
-                len,
-                ticket as u64,
-            )
+            endpoint.read(far.destination, source.key, source.offset, within, address, len, ticket)
         };
-        let outcome = self.tasks.retry(|| reads.outcomes.borrow_mut()[ticket].take()).await;
-        reads.outcomes.borrow_mut().remove(ticket);
+        let outcome = transfers.end_of(ticket, &self.tasks).await;
         far.reading.update(|bytes| bytes - len);
         far.pulse.has_read.update(|has_read| has_read || outcome.is_ok());
         outcome.map_err(|error| {

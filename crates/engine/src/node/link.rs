@@ -47,7 +47,7 @@ struct Near {
     distance: Distance,
 }
 
-/// A send's place in the order of messages to one rank. It is given up by [`Place::push`].
+/// A send's place in the order of messages to one rank. It is given up once the message has gone.
 pub(crate) struct Place<'a> {
     link: &'a Link,
     number: u64,
@@ -227,12 +227,17 @@ impl Place<'_> {
         if self.number != self.link.served.get() || !self.link.try_push(kind, head, len, fill) {
             return false;
         }
+        self.give_up(tasks);
+        true
+    }
+
+    /// Ends its turn.
+    pub(crate) fn give_up(&self, tasks: &Tasks) {
         let mut line = self.link.line.borrow_mut();
         line.pop_front();
         self.link.served.set(self.number + 1);
         if let Some(&Some(next)) = line.front() {
             tasks.wake(next);
         }
-        true
     }
 }

@@ -111,7 +111,7 @@ structures! { OBJECTS:
         recvv: Unused,
         recvmsg: Unused,
         send: unsafe extern "C" fn(*mut fid_ep, *const u8, usize, Descriptor, u64, Context) -> isize,
-        sendv: Unused,
+        sendv: unsafe extern "C" fn(*mut fid_ep, *const libc::iovec, *mut Descriptor, usize, u64, Context) -> isize,
         sendmsg: Unused,
         inject: unsafe extern "C" fn(*mut fid_ep, *const u8, usize, u64) -> isize,
     }

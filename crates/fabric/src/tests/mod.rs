@@ -5,6 +5,7 @@
 mod exchange;
 mod failures;
 mod guest;
+mod tails;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};

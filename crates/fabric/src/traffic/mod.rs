@@ -15,10 +15,11 @@ use slab::Slab;
 use crate::abi::*;
 use crate::objects::{Objects, call, status};
 use crate::registration::Registrar;
-use crate::{Destination, Error, Event, MAX_PACKET, Memory, Registration};
+use crate::{Destination, Error, Event, Memory, Registration};
 use pool::{Pool, Slot};
 pub(crate) use reads::Read;
-use sends::Sending;
+pub(crate) use sends::Tail;
+use sends::{Sending, Waiting};
 use slots::Slots;
 
 const RECEIVES: usize = 64;
@@ -58,7 +59,7 @@ struct Peer {
     address: u64,
     sends_in_flight: usize,
     parts_in_flight: usize,
-    packets: VecDeque<Box<[u8]>>,
+    packets: VecDeque<Waiting>,
     reads: VecDeque<usize>,
     is_behind: bool,
 }
@@ -78,7 +79,7 @@ impl State {
 
 impl Traffic {
     pub(crate) fn new(objects: Objects, registrar: &Registrar) -> Result<Traffic, Error> {
-        let pool = Pool::new()
+        let pool = Pool::new(objects.terms.longest_packet)
             .map_err(|error| Error::new(format!("there is no memory for packets: {error}")))?;
         // SAFETY: the pool and the objects stay for as long as the registration.
         let registration = unsafe {
@@ -150,7 +151,7 @@ impl Traffic {
                         handle(Event::Packet(unsafe {
                             std::slice::from_raw_parts(
                                 self.pool.buffer(slot),
-                                entry.len.min(MAX_PACKET),
+                                entry.len.min(self.pool.receive_len()),
                             )
                         }));
                     }
@@ -177,12 +178,12 @@ impl Traffic {
     fn post_receives(&self, state: &mut State) -> Result<(), c_int> {
         while let Some(&slot) = state.unposted.last() {
             let (buffer, context) = (self.pool.buffer(slot), self.pool.context(slot));
-            let descriptor = self.registration.descriptor;
+            let (len, descriptor) = (self.pool.receive_len(), self.registration.descriptor);
             // SAFETY: the slot's buffer and context are unused, and stay for ever.
             match status(unsafe {
                 call!(
                     self.objects.endpoint,
-                    msg.recv(buffer, MAX_PACKET, descriptor, FI_ADDR_UNSPEC, context)
+                    msg.recv(buffer, len, descriptor, FI_ADDR_UNSPEC, context)
                 )
             }) {
                 Ok(()) => state.unposted.pop(),
