@@ -30,12 +30,6 @@ pub fn run_at_exit(handler: extern "C" fn()) -> bool {
     unsafe { libc::atexit(handler) == 0 }
 }
 
-/// Writes out what the C library's streams hold.
-pub fn flush_streams() {
-    // SAFETY: a null stream stands for all of them.
-    unsafe { libc::fflush(std::ptr::null_mut()) };
-}
-
 /// Ends the process without running any exit handler.
 pub fn exit_at_once(code: i32) -> ! {
     // SAFETY: the call has no preconditions.

@@ -14,6 +14,8 @@ use crate::error::{Error, ErrorKind, Result};
 
 /// How long a process that is ending waits for another thread to be done with the launcher.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// How long it waits for its output to be read.
+const READING_TIME: Duration = Duration::from_millis(500);
 
 /// The launcher that is yet to hear that this rank is done, and the process that has to tell it.
 static OWED: OnceLock<(&Launcher, u32)> = OnceLock::new();
@@ -154,6 +156,8 @@ impl Launcher {
     pub(crate) fn abort(&self, code: i32) -> ! {
         weft_os::flush_streams();
         if let Some(Some(client)) = self.client.try_lock_for(PATIENCE).as_deref_mut() {
+            // Hydra drops the output that it has not read when it hears of an abort.
+            weft_os::await_readers(READING_TIME);
             client.abort(code);
         }
         weft_os::exit_at_once(code)
