@@ -15,6 +15,10 @@ use crate::abi::fi_context2;
 const SENDS_AT: usize = (MAX_OPERATIONS * size_of::<fi_context2>()).next_multiple_of(4096);
 const RECEIVES_AT: usize = SENDS_AT + SENDS * MAX_PACKET;
 
+fn mapping_len(receive_len: usize) -> usize {
+    RECEIVES_AT + RECEIVES * receive_len
+}
+
 /// The number of an operation: receives come first, then sends, and then reads, which have no buffer.
 pub(super) type Slot = usize;
 
@@ -26,8 +30,7 @@ pub(super) struct Pool {
 
 impl Pool {
     pub(super) fn new(receive_len: usize) -> io::Result<Pool> {
-        let (len, access) =
-            (RECEIVES_AT + RECEIVES * receive_len, ProtFlags::READ | ProtFlags::WRITE);
+        let (len, access) = (mapping_len(receive_len), ProtFlags::READ | ProtFlags::WRITE);
         // SAFETY: the mapping is new, and nobody else's.
         unsafe {
             let start = mmap_anonymous(null_mut(), len, access, MapFlags::PRIVATE)?;
@@ -41,7 +44,7 @@ impl Pool {
 
     pub(super) fn buffers(&self) -> Range<usize> {
         let start = self.start.addr();
-        start + SENDS_AT..start + RECEIVES_AT + RECEIVES * self.receive_len
+        start + SENDS_AT..start + mapping_len(self.receive_len)
     }
 
     /// The length of a receive's buffer. A send's has [`MAX_PACKET`].
@@ -75,6 +78,6 @@ impl Pool {
 impl Drop for Pool {
     fn drop(&mut self) {
         // SAFETY: a pool is dropped only if the provider was never given any of it.
-        let _ = unsafe { munmap(self.start.cast(), self.buffers().end - self.start.addr()) };
+        let _ = unsafe { munmap(self.start.cast(), mapping_len(self.receive_len)) };
     }
 }
