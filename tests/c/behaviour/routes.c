@@ -41,6 +41,36 @@ static uint64_t work_of(int gpu) {
     return bytes;
 }
 
+/* On a shared GPU, 16 MiB of managed messages are copied before they are received, and a cancelled one
+   gives its room back. Those behind them do not wait for that room. */
+static void staged_ahead(void) {
+    enum { SENT = 20, AHEAD = 16, SIZE = 1 << 20 };
+    Memory buffers[SENT];
+    MPI_Request requests[SENT];
+    for (int i = 0; i < SENT; i++) pattern_write(buffers[i] = memory_new(MANAGED, SIZE), 8 * i + rank);
+    pass_pattern_on(DEVICE, SIZE, 0);
+    if (rank == 1) {
+        MPI_Barrier(WORLD), MPI_Barrier(WORLD);
+        for (int i = SENT; i--;) {
+            MPI_Recv(buffers[i].at, SIZE, MPI_BYTE, 0, i, WORLD, MPI_STATUS_IGNORE);
+            CHECK_PATTERN(buffers[i], 8 * i);
+        }
+        return;
+    }
+    MPI_Status status;
+    int was_cancelled;
+    MPI_Isend(buffers[0].at, SIZE, MPI_BYTE, 1, SENT, WORLD, &requests[0]);
+    MPI_Cancel(&requests[0]), MPI_Wait(&requests[0], &status), MPI_Test_cancelled(&status, &was_cancelled);
+    CHECK(was_cancelled);
+    uint64_t moved = cuda.standin_traffic ? -cuda.standin_traffic(0, 0) : 0;
+    for (int i = 0; i < SENT; i++) MPI_Isend(buffers[i].at, SIZE, MPI_BYTE, 1, i, WORLD, &requests[i]);
+    MPI_Barrier(WORLD); /* its message follows their envelopes */
+    /* A copy reads and writes. */
+    if (cuda.standin_traffic) CHECK_EQ((moved + cuda.standin_traffic(0, 0)) / (2 * SIZE), AHEAD);
+    MPI_Barrier(WORLD);
+    MPI_Waitall(SENT, requests, MPI_STATUSES_IGNORE);
+}
+
 /* With a GPU for each rank, a pair's messages involve no other GPU, as worker or as memory. */
 static void pairs_keep_to_themselves(void) {
     messages();
@@ -78,6 +108,7 @@ static void shares_are_even(void) {
 
 int main(int argc, char **argv) {
     const Scenario scenarios[] = {{"messages", messages},
+                                  {"staged-ahead", staged_ahead},
                                   {"alltoall", alltoall},
                                   {"pairs-keep-to-themselves", pairs_keep_to_themselves},
                                   {"shares-are-even", shares_are_even}};

@@ -41,6 +41,11 @@ pub(super) fn cases() -> Vec<Case> {
             .with(MPS)
             .prints("took a slower way: neither end of a GPU message could be mapped"),
         route("one-gpu", "virtual-private managed", WORTH_STAGING, "gpu-staged"),
+        route("one-gpu", "managed managed", LARGE, "gpu-staged")
+            .prints("rank 0 took a slower way: managed memory cannot be mapped")
+            .alone_on_gpu(),
+        route("mps", "managed device", LARGE, "mapped").with(MPS).on(Driver::Standin),
+        Case::new("routes/staged-ahead", 2, "routes staged-ahead").alone(),
         route("one-gpu", "device host", LARGE, "host-staged"),
         route("export-staging", "device device", WORTH_STAGING, "gpu-staged").with(EXPORT_STAGING),
         device("no-kernels", "host-staged")

@@ -175,6 +175,11 @@ impl Gpu {
         self.seat.is_some_and(GpuSeat::is_shared)
     }
 
+    /// Whether `peer` is another of those.
+    pub(crate) fn takes_turns_with(&self, peer: Peer) -> bool {
+        peer != self.rank && self.seat.is_some_and(|seat| seat.ranks().any(|rank| rank == peer))
+    }
+
     /// The rank that could launch a kernel with no context switch, if that is not this one.
     pub(crate) fn other_holder(&self) -> Option<Peer> {
         self.seat.filter(|seat| seat.is_shared())?.holder().filter(|&holder| holder != self.rank)

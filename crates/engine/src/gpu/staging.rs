@@ -26,14 +26,17 @@ pub(crate) struct Staging {
     arena: Arena,
     blocks: RefCell<Vec<Allocation>>,
     failed_at: Cell<Option<Instant>>,
-    /// Leases for parts of messages. They come back soon, whereas scratch space may not.
+    /// The bytes of parts of messages. They come back soon, whereas scratch space may not.
     passing: Cell<usize>,
+    /// Those of messages that may not have been matched yet.
+    ahead: Cell<usize>,
 }
 
 /// A part of the staging memory, which goes back when this is dropped.
 pub(crate) struct StagingLease<'a> {
     buffer: Buffer,
-    passing: Option<&'a Cell<usize>>,
+    /// The count that its bytes are in.
+    tally: Option<&'a Cell<usize>>,
     _lease: Lease<'a>,
 }
 
@@ -61,7 +64,7 @@ impl Staging {
             .clone();
         // SAFETY: the lease lies in the block, and `StagingLease::buffer` says how long it lasts.
         let buffer = unsafe { Buffer::on_gpu(lease.address(), Layout::block(len), block, None) };
-        Some(StagingLease { buffer, passing: None, _lease: lease })
+        Some(StagingLease { buffer, tally: None, _lease: lease })
     }
 
     /// `len` bytes for a part of a message. It waits for other such parts to pass, but for nothing else.
@@ -75,10 +78,13 @@ impl Staging {
             None if self.passing.get() > 0 => None,
             result => Some(result),
         };
-        let mut staged = tasks.retry(attempt).await?;
-        self.passing.update(|count| count + 1);
-        staged.passing = Some(&self.passing);
-        Some(staged)
+        Some(tasks.retry(attempt).await?.counted_in(&self.passing))
+    }
+
+    /// `len` bytes for a message that may wait long for its receive. All such together get one part.
+    pub(crate) fn take_ahead(&self, context: &Context, len: usize) -> Option<StagingLease<'_>> {
+        (self.ahead.get() + len <= self.part()).then_some(())?;
+        Some(self.take(context, len)?.counted_in(&self.ahead))
     }
 
     fn grow(&self, context: &Context, len: usize) -> Option<()> {
@@ -103,7 +109,13 @@ impl Staging {
     }
 }
 
-impl StagingLease<'_> {
+impl<'a> StagingLease<'a> {
+    fn counted_in(mut self, tally: &'a Cell<usize>) -> Self {
+        tally.update(|bytes| bytes + self.buffer.len());
+        self.tally = Some(tally);
+        self
+    }
+
     /// Every operation on it must end before this is dropped.
     pub(crate) fn buffer(&self) -> &Buffer {
         &self.buffer
@@ -112,6 +124,6 @@ impl StagingLease<'_> {
 
 impl Drop for StagingLease<'_> {
     fn drop(&mut self) {
-        self.passing.inspect(|passing| passing.update(|count| count - 1));
+        self.tally.inspect(|tally| tally.update(|bytes| bytes - self.buffer.len()));
     }
 }

@@ -220,7 +220,7 @@ impl Core {
                     }
                     (_, Body::Offered(offer)) => {
                         self.post(message.peer, offer.mailbox, &Note::Finish(None));
-                        Counter::Mapped
+                        offer.source.route_by_kernel()
                     }
                     _ => Counter::Eager,
                 };

@@ -83,12 +83,13 @@ impl Core {
                     (Counter::SingleCopy, self.single_copy(peer, offer, address, target).await)
                 }
                 (Route::Pull, Source::Gpu { exported: Some(source), .. }, Some(gpu)) => (
-                    Counter::Mapped,
+                    offer.source.route_by_kernel(),
                     self.work(gpu, Work::copy(End::Far(source), End::Own(target))).await,
                 ),
-                (Route::Push, _, Some(gpu)) => {
-                    (Counter::Mapped, self.have_delivered(peer, offer, gpu, target).await)
-                }
+                (Route::Push, _, Some(gpu)) => (
+                    offer.source.route_by_kernel(),
+                    self.have_delivered(peer, offer, gpu, target).await,
+                ),
                 (Route::GpuStaged, ..) => {
                     (Counter::GpuStaged, self.staged(peer, offer, target, gpu.as_ref()).await)
                 }
@@ -154,7 +155,9 @@ impl Core {
     }
 
     fn with_gpu_facts(&self, facts: Facts, offer: &Offer, target: &Buffer, gpu: &Gpu) -> Facts {
-        let Source::Gpu { device, has_kernels, ref exported } = offer.source else { return facts };
+        let Source::Gpu { device, has_kernels, ref exported, .. } = offer.source else {
+            return facts;
+        };
         let needs_kernel = gpu.driver_launches_to_copy(target);
         Facts {
             reachable: gpu.reaches(device),

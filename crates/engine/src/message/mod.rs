@@ -24,6 +24,7 @@ mod send;
 mod serve;
 #[expect(unsafe_code, reason = "reads another process's buffer")]
 mod single_copy;
+mod staged_ahead;
 mod unmatched;
 pub(crate) mod vet;
 pub(crate) mod wire;

@@ -97,6 +97,11 @@ impl Core {
         let (request, completer) = Request::pending();
         request.set_whereabouts(Whereabouts::Offered(mailbox.address()));
         let is_eager = mode == Mode::Standard && buffer.len() <= EAGER_LIMIT && link.has_credit();
+        if !is_eager && let Some(gpu) = self.gpu_to_stage_ahead_on(&buffer, to) {
+            let send = Outgoing { buffer, to, envelope, place: link.join_line(), mailbox };
+            self.tasks.spawn_for(completer, self.send_staged_ahead(gpu, send));
+            return request;
+        }
         if !is_eager && self.offer_at_once(&buffer, to, envelope, mailbox.address()).is_some() {
             let serve = async move { self.serve(&buffer, to, envelope, mailbox, false).await };
             self.tasks.spawn_for(completer, serve);
@@ -136,10 +141,23 @@ impl Core {
             .then_some(())
     }
 
-    pub(super) async fn send_offer(&'static self, send: Outgoing) -> Outcome {
+    pub(super) fn send_offer(&'static self, send: Outgoing) -> impl Future<Output = Outcome> {
+        self.offer_from(None, send)
+    }
+
+    /// Offers a message's `copy` in staging memory, or else its own buffer.
+    pub(super) async fn offer_from(
+        &'static self,
+        copy: Option<&Buffer>,
+        send: Outgoing,
+    ) -> Outcome {
         let Outgoing { buffer, to, envelope, place, mailbox } = send;
+        let payload = copy.unwrap_or(&buffer);
         let (address, mut registration) = (mailbox.address(), None);
-        let source = self.describe_source(&buffer, (to, address), &mut registration).await;
+        let mut source = self.describe_source(payload, (to, address), &mut registration).await;
+        if let Ok(Source::Gpu { is_copy, .. }) = &mut source {
+            *is_copy = copy.is_some();
+        }
         let offer = match source
             .map(|source| encode(&Offer { len: buffer.len(), mailbox: address, source }))
         {
@@ -147,7 +165,7 @@ impl Core {
             Err(error) => return self.send_failure(place, envelope, error).await.into(),
         };
         self.offer(place, envelope, &buffer, &offer).await;
-        self.serve(&buffer, to, envelope, mailbox, false).await
+        self.serve(payload, to, envelope, mailbox, false).await
     }
 
     /// A short message that has to wait: for room in the ring, for earlier ones, or for the GPU.
@@ -289,6 +307,7 @@ impl Core {
         };
         let gpu = self.gpu_of(memory)?;
         let exported = self.export(&gpu, buffer);
-        Ok(Source::Gpu { device: gpu.uuid(), has_kernels: gpu.has_kernels(), exported })
+        let (device, has_kernels) = (gpu.uuid(), gpu.has_kernels());
+        Ok(Source::Gpu { device, has_kernels, exported, is_copy: false })
     }
 }

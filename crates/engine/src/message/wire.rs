@@ -13,6 +13,7 @@ use crate::core::Core;
 use crate::error::{Error, Failure};
 use crate::gpu::{Remote, Work};
 use crate::network::Lent;
+use crate::report::Counter;
 use crate::tally::Change;
 use crate::task::{Address, Mailbox};
 
@@ -56,14 +57,24 @@ pub(crate) struct Offer {
 pub(crate) enum Source {
     /// In one block of host memory, at this address.
     HostBlock(usize),
-    /// In one allocation on a GPU.
-    Gpu { device: Uuid, has_kernels: bool, exported: Option<Remote> },
+    /// In one allocation on a GPU. With `is_copy`, the sender has staged it there.
+    Gpu { device: Uuid, has_kernels: bool, exported: Option<Remote>, is_copy: bool },
     /// In one block that is open to the network.
     Registered(Lent),
     /// Where only its sender can get at it.
     Elsewhere,
     /// Nowhere: the send has failed.
     Lost(Error),
+}
+
+impl Source {
+    /// The route that a message counts as if one kernel copies it from here to its receiver.
+    pub(super) fn route_by_kernel(&self) -> Counter {
+        match self {
+            Source::Gpu { is_copy: true, .. } => Counter::GpuStaged,
+            _ => Counter::Mapped,
+        }
+    }
 }
 
 /// From one task to another. `reply` is the mailbox for the answer.
