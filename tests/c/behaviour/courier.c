@@ -22,6 +22,14 @@ static void in_parts(Memory out, Memory in) {
     MPI_Waitall(2 * PARTS, requests, MPI_STATUSES_IGNORE);
 }
 
+/* A word, which suits the courier, and then the rest in two messages that are too long for it. */
+static void short_and_long(Memory out, Memory in) {
+    const size_t ends[] = {0, 4, out.size / 2, out.size};
+    for (int i = 0; i < 3; i++)
+        MPI_Sendrecv(out.at + ends[i], ends[i + 1] - ends[i], MPI_BYTE, next, 0, in.at + ends[i], ends[i + 1] - ends[i],
+                     MPI_BYTE, previous, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
 static void allreduce(Memory out, Memory in) {
     MPI_Allreduce(out.at, in.at, out.size / 4, MPI_UINT32_T, MPI_SUM, WORLD);
 }
@@ -94,6 +102,13 @@ static void pauses(void) {
     chain(DEVICE, 52, pass_on, cuda.standin_calls ? 2000 : 60000);
 }
 
+/* Launches keep it from leaving, and some try that just as it leaves. */
+static void among_launches(void) {
+    prepare();
+    between_rounds = pause_now_and_then;
+    chain(DEVICE, 520 << 10, short_and_long, cuda.standin_calls ? 600 : 6000);
+}
+
 static void synchronise_device(int round) { (void)round, CU(cuCtxSynchronize()); }
 
 /* Each visit holds such a program up, so there are few. */
@@ -147,7 +162,7 @@ int main(int argc, char **argv) {
     const Scenario scenarios[] = {{"messages", messages},         {"reductions", reductions},
                                   {"pauses", pauses},             {"device-syncs", device_syncs},
                                   {"beside-frees", beside_frees}, {"full-gpu", full_gpu},
-                                  {"short-only", short_only}};
+                                  {"short-only", short_only},     {"among-launches", among_launches}};
     (void)argc;
     return run_on_gpu(find_scenario(argv, scenarios, LENGTH(scenarios)));
 }

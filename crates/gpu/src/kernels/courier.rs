@@ -10,7 +10,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::fence;
 use std::time::{Duration, Instant};
 
-use super::params::Visit;
+use bytemuck::{Zeroable, cast_slice};
+
+use super::params::{Block, Visit};
 use super::patronage::Patronage;
 use crate::driver::{Error, NOT_READY, Raw};
 use crate::outbox::calls_are_posted;
@@ -71,6 +73,9 @@ pub(super) struct Courier {
     /// That job's result, until it has a fate.
     open: Option<Pending>,
     argument: Vec<u64>,
+    /// Whether that job is only to keep it from leaving, and how many of this visit's were.
+    is_detained: bool,
+    detentions: u32,
     polls: u32,
     patronage: Patronage,
 }
@@ -96,6 +101,8 @@ impl Courier {
             posted: 0,
             open: None,
             argument: Vec::new(),
+            is_detained: false,
+            detentions: 0,
             polls: 0,
             patronage: Patronage::default(),
         })
@@ -105,6 +112,13 @@ impl Courier {
     #[inline]
     pub(super) fn is_present(&self, context: &Context) -> bool {
         matches!(self.state, State::Visiting(_)) && status(context).0 == PRESENT
+    }
+
+    /// Whether it is, and has emptied the mailbox.
+    #[inline]
+    pub(super) fn is_free(&self, context: &Context) -> bool {
+        let is_waiting = || status(context) == (PRESENT, self.posted.wrapping_add(1));
+        matches!(self.state, State::Visiting(_)) && !self.is_busy() && is_waiting()
     }
 
     #[inline]
@@ -124,7 +138,9 @@ impl Courier {
             State::Away => {}
             State::Lost => return,
             _ if state == SUMMONED || state == PRESENT || self.is_busy() => return,
-            State::Visiting(first) => self.patronage.judge(next.wrapping_sub(first)),
+            State::Visiting(first) => {
+                self.patronage.judge(next.wrapping_sub(first).saturating_sub(self.detentions))
+            }
             State::Dismissed => {}
         }
         self.state = State::Away;
@@ -137,6 +153,7 @@ impl Courier {
         let ([mailbox, status], first_job) = (self.addresses, self.posted.wrapping_add(1));
         let last_job = self.posted.wrapping_add(JOBS_PER_VISIT);
         let mut visit = Visit { mailbox, status, first_job, last_job, patience: PATIENCE };
+        (self.is_detained, self.detentions) = (false, 0);
         context.page.courier[0].store(SUMMONED.into(), Release);
         let (entered, visit) = (context.enter(), (&raw mut visit).cast());
         // SAFETY: the argument is this kernel's, and names the context's page, which is never freed.
@@ -148,7 +165,7 @@ impl Courier {
     /// Hands it a job, whose argument is `parts`.
     ///
     /// # Safety
-    /// It has been seen present and is not busy. The argument is that of the job's kernel after the
+    /// It has been seen free. The argument is that of the job's kernel after the
     /// header of a launch, and the memory that it names stays valid until `pending` has a fate.
     pub(super) unsafe fn post(
         &mut self,
@@ -157,13 +174,23 @@ impl Courier {
         parts: [&[u64]; 2],
         pending: Pending,
     ) {
-        self.argument.clear();
-        parts.into_iter().for_each(|part| self.argument.extend_from_slice(part));
-        self.fill_mailbox(context, job);
-        (self.open, self.polls) = (Some(pending), 0);
+        self.fill_mailbox(context, job, parts);
+        (self.open, self.polls, self.is_detained) = (Some(pending), 0, false);
     }
 
-    fn fill_mailbox(&mut self, context: &Context, job: Job) {
+    /// Work that does not suit it has been launched. It waits anew from now, since a solver's short messages
+    /// have long ones between them. But only once for each job, or long ones alone would keep it.
+    pub(super) fn detain(&mut self, context: &Context) {
+        if !self.is_detained && self.is_free(context) {
+            // A batch of one block with no tiles. Nothing waits for it, and it is no loss if it is missed.
+            self.fill_mailbox(context, Job::Copy, [&[1], cast_slice(&[Block::zeroed()])]);
+            (self.is_detained, self.detentions) = (true, self.detentions + 1);
+        }
+    }
+
+    fn fill_mailbox(&mut self, context: &Context, job: Job, parts: [&[u64]; 2]) {
+        self.argument.clear();
+        parts.into_iter().for_each(|part| self.argument.extend_from_slice(part));
         self.posted = self.posted.wrapping_add(1);
         let (polled, rest) = self.argument.split_at(self.argument.len().min(POLLED_WORDS - 1));
         let mailbox = &context.page.mailbox;
@@ -214,8 +241,7 @@ impl Courier {
         match self.state {
             State::Lost => return true,
             State::Visiting(_) => {
-                self.argument.clear();
-                self.fill_mailbox(context, Job::Leave);
+                self.fill_mailbox(context, Job::Leave, [&[], &[]]);
                 self.state = State::Dismissed;
                 let began = Instant::now();
                 while !is_gone() && began.elapsed() < patience {

@@ -118,7 +118,7 @@ impl Executors {
         pending: Pending,
     ) {
         match self.courier.as_mut().zip(work.as_job()) {
-            Some((courier, job)) if !courier.is_busy() && courier.is_present(context) => {
+            Some((courier, job)) if courier.is_free(context) => {
                 self.posted = work;
                 // SAFETY: the caller's promise.
                 unsafe { courier.post(context, job, parts, pending) }
@@ -126,7 +126,10 @@ impl Executors {
             suited => {
                 // SAFETY: the caller's promise.
                 unsafe { self.launcher.launch(context, (work, share), parts, pending) };
-                suited.into_iter().for_each(|(courier, _)| courier.note_lost_job(context));
+                match suited {
+                    Some((courier, _)) => courier.note_lost_job(context),
+                    None => self.courier.iter_mut().for_each(|courier| courier.detain(context)),
+                }
             }
         }
     }
@@ -145,7 +148,7 @@ impl Executors {
     #[inline]
     pub(super) fn courier_is_free(&self, context: &Context, work: Work) -> Option<bool> {
         let courier = work.as_job().and(self.courier.as_ref())?;
-        courier.is_present(context).then(|| !courier.is_busy())
+        courier.is_present(context).then(|| courier.is_free(context))
     }
 
     pub(super) fn note_lost_job(&mut self, context: &Context) {
