@@ -209,6 +209,12 @@ pub struct Arrival<'a> {
 }
 
 impl Arrival<'_> {
+    /// Asks for its cell, so that a look at many lanes waits for all their lines at once.
+    #[inline(always)]
+    pub fn prefetch(self) {
+        prefetch(self.stamp);
+    }
+
     /// Whether the frame lies in its cell.
     #[inline(always)]
     pub fn has_come(self) -> bool {

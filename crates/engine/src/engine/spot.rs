@@ -21,13 +21,33 @@ use crate::{
 /// the general way adds little to the wait.
 const LOOKS: usize = 128;
 
+/// A phase of up to so many steps has too few receives to gain by preparing for them.
+const FEW_STEPS: usize = 4;
+
 /// The scratch space of a collective that runs on the stack, in words that suit any element.
 const SCRATCH_WORDS: usize = 192;
 
 impl Locked<'_> {
-    /// Receives into a host buffer straight from `peer`'s lane, if the message is there or comes soon.
+    /// Asks for the cells of all that a phase receives. Gives how often to look for each, which is longer
+    /// for many, since the rest must then go the general way too.
+    #[inline(never)]
+    fn expect_all(&self, team: &Team, phase: &[Step]) -> usize {
+        let inbound = self.inbound.borrow();
+        let arrivals = phase.iter().filter_map(|step| match step {
+            Step::Receive { from, .. } => inbound.arrival(self.node.lane_of(team.peer(*from))?),
+            _ => None,
+        });
+        LOOKS * arrivals.inspect(|arrival| arrival.prefetch()).count().max(1)
+    }
+
+    /// Receives into a host buffer straight from `peer`'s lane, if the message comes within so many looks.
     #[inline(always)]
-    fn catch_soon(&mut self, buffer: &Buffer, pattern: Pattern, peer: Peer) -> Option<Status> {
+    fn catch_soon(
+        &mut self,
+        buffer: &Buffer,
+        (pattern, peer): (Pattern, Peer),
+        looks: usize,
+    ) -> Option<Status> {
         let lane = self.node.lane_of(peer)?;
         let arrival = self.inbound.borrow().arrival(lane).filter(|_| self.may_catch(pattern))?;
         if !arrival.has_come() {
@@ -35,7 +55,7 @@ impl Locked<'_> {
                 return None;
             }
             Guard::unlocked(&mut self.guard, || {
-                for _ in (0..LOOKS).take_while(|_| !arrival.has_come()) {
+                for _ in (0..looks).take_while(|_| !arrival.has_come()) {
                     std::hint::spin_loop();
                 }
             });
@@ -97,7 +117,7 @@ impl Engine {
             return None;
         }
         let mut core = self.enter();
-        let status = core.catch_soon(buffer, pattern, from);
+        let status = core.catch_soon(buffer, (pattern, from), LOOKS);
         core.launch_and_leave();
         status
     }
@@ -191,11 +211,12 @@ impl Engine {
                     steps.begin(step, &mut running, &mut result);
                 }
             }
+            let looks = if phase.len() > FEW_STEPS { core.expect_all(team, phase) } else { LOOKS };
             for step in phase {
                 let Step::Receive { from, span } = step else { continue };
-                let (pattern, peer) = (team.pattern(turn, *from), team.peer(*from));
+                let source = (team.pattern(turn, *from), team.peer(*from));
                 let buffer = steps.view(span).filter(|_| running.is_empty());
-                let caught = buffer.and_then(|buffer| core.catch_soon(&buffer, pattern, peer));
+                let caught = buffer.and_then(|buffer| core.catch_soon(&buffer, source, looks));
                 if let Some((status, receipts)) = caught.zip(receipts) {
                     receipts
                         .borrow_mut()
