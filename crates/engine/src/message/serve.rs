@@ -25,8 +25,8 @@ impl Core {
         is_complete: bool,
     ) -> Outcome {
         let link = self.node.link(peer);
-        let (offers, mut transfer) = (&link.offers, None);
-        offers.update(|count| count + 1);
+        let (counts, mut transfer) = ([&link.offers, &self.receiving.backlog.offers], None);
+        counts.iter().for_each(|offers| offers.update(|count| count + 1));
         let unanswered = &self.receiving.unanswered;
         let offer =
             Unanswered { to: peer, envelope, mailbox: mailbox.address(), buffer: buffer.clone() };
@@ -77,7 +77,7 @@ impl Core {
                 | Note::Text(_) => self.fail_over_nonsense(peer),
             }
         };
-        offers.update(|count| count - 1);
+        counts.iter().for_each(|offers| offers.update(|count| count - 1));
         if peer == self.node.rank {
             self.receiving.own_offers.borrow_mut().remove(&mailbox.address());
         }

@@ -28,9 +28,17 @@ pub(super) struct Backlog {
     waiting: Cell<usize>,
     /// The last message of a burst went whole to its sender, so this rank owes it one.
     owes: Cell<bool>,
+    /// This rank's own offers, to anyone, that are not finished.
+    pub offers: Cell<usize>,
 }
 
 impl Backlog {
+    /// Whether this rank sends while it receives. Then its senders most likely do too, as in a ring or an
+    /// all-to-all, and have no core to spare.
+    fn is_an_exchange(&self) -> bool {
+        self.offers.get() > 0
+    }
+
     /// How much of a message of `len` bytes the receiver keeps for itself.
     fn share(&self, len: usize) -> usize {
         if len < SHARED_FROM || self.owes.take() {
@@ -47,8 +55,8 @@ impl Backlog {
 }
 
 impl Core {
-    /// Reads a message of a short exchange as it arrives, since its sender has one of ours to fetch
-    /// and no core to spare. After a failure the general way begins anew, and meets the cause.
+    /// Reads a message of a short exchange as it arrives. After a failure the general way begins anew,
+    /// and meets the cause.
     pub(super) fn read_at_once(
         &'static self,
         peer: Peer,
@@ -57,7 +65,8 @@ impl Core {
     ) -> Option<()> {
         let (link, len) = (self.node.link(peer), offer.len);
         let Source::HostBlock(from) = offer.source else { return None };
-        (link.offers.get() > 0 && len <= to.len().min(AT_ONCE_UP_TO)).then_some(())?;
+        let is_short = len <= to.len().min(AT_ONCE_UP_TO);
+        (is_short && self.receiving.backlog.is_an_exchange()).then_some(())?;
         let two_copies_pay = self.node.shares_cache_with(peer);
         let facts = Facts { two_copies_pay, ..self.host_facts(peer, Memory::HostBlock, to) };
         (choose(facts, &[]).0 == Route::SingleCopy).then_some(())?;
@@ -99,8 +108,7 @@ impl Core {
         backlog.waiting.update(|count| count + 1);
         self.tasks.next_round().await;
         backlog.waiting.update(|count| count - 1);
-        // A sender that has a message of ours to fetch has no core to spare.
-        let share = if link.offers.get() == 0 { backlog.share(len) } else { len };
+        let share = if backlog.is_an_exchange() { len } else { backlog.share(len) };
         let claims = self.node.segment.claims();
         let Some(claim) = (share < len).then(|| claims.open()).flatten() else {
             return read(0..len);
