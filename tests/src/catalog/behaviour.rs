@@ -117,9 +117,10 @@ fn overlap() -> Vec<Case> {
         full("two-gpus").with(TWO_GPUS),
         variant(2, "overlap resident-kernel device late own-stream", "old-driver")
             .on(Driver::OldStandin),
-        scenario(2, "overlap resident-burst device own-stream"),
+        // Mapping waits for the driver while other jobs make their contexts, which can outlast the kernel.
+        scenario(2, "overlap resident-burst device own-stream").alone_on_gpu(),
+        scenario(2, "overlap resident-burst virtual own-stream").alone_on_gpu(),
         scenario(2, "overlap resident-burst pool late own-stream"),
-        scenario(2, "overlap resident-burst virtual own-stream"),
         scenario(2, "overlap resident-burst pool batched").on(Driver::Standin),
         variant(2, "overlap resident-burst pool", "refused")
             .with(&[("STANDIN_FAIL", "cuMemcpyBatchAsync")]),
