@@ -44,7 +44,7 @@ pub(super) fn cases() -> Vec<Case> {
         route("one-gpu", "managed managed", LARGE, "gpu-staged")
             .prints("rank 0 took a slower way: managed memory cannot be mapped")
             .alone_on_gpu(),
-        route("mps", "managed device", LARGE, "mapped").with(MPS).on(Driver::Standin),
+        route("mps", "managed device", LARGE, "mapped").with(MPS),
         Case::new("routes/staged-ahead", 2, "routes staged-ahead").alone(),
         route("one-gpu", "device host", LARGE, "host-staged"),
         route("export-staging", "device device", WORTH_STAGING, "gpu-staged").with(EXPORT_STAGING),
