@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use weft_mpi::{Error, Outcome, Result, Status, environment, error};
 
 use crate::requests::{Live, eventually, soon};
-use crate::{Abi, Arg, Binding, Place, Pointer, StatusPlace};
+use crate::{Abi, Arg, Binding, Int, Place, Pointer, Space, StatusPlace};
 
 /// The three families of completion calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,11 +128,12 @@ impl<A: Abi> Requests<A> {
         flag.inspect(|flag| flag.set(done.into()));
         let (mut failure, is_silent) = (None, look != Look::Peek && statuses.at(0).is_none());
         for index in 0..if done { self.len } else { 0 } {
-            let outcome = match self.active(index) {
-                Some(live) if is_silent && live.get().is_spent() => {
-                    self.abi.discard(live, self.place(index)?);
-                    continue;
-                }
+            let mut live = self.active(index);
+            if is_silent && live.as_mut().is_some_and(Live::try_spend) {
+                self.place(index)?.set(Int::narrow(A::null(Space::Request)));
+                continue;
+            }
+            let outcome = match live {
                 Some(live) => self.conclude(look, index, live)?,
                 None => Status::EMPTY.into(),
             };
@@ -155,7 +156,7 @@ impl<A: Abi> Requests<A> {
             found.is_some() || !self.any_active
         });
         flag.inspect(|flag| flag.set(done.into()));
-        which.set(self.abi.number(found.map(|(index, _)| index))?);
+        which.set(self.abi.number(found.as_ref().map(|(index, _)| *index))?);
         let outcome = found.map(|(index, live)| self.conclude(look, index, live)).transpose()?;
         if done { status.store(outcome) } else { Ok(()) }
     }

@@ -45,7 +45,7 @@ impl<T: Send + Sync> Registry<T> {
     #[inline]
     pub(crate) fn get(&self, key: u32) -> Option<&T> {
         // SAFETY: `Arg::new` was promised that no other thread frees a handle during a call on it.
-        self.slots.get(key).map(|value| unsafe { value.as_ref() })
+        self.slots.get(key).map(|entry| unsafe { entry.value().as_ref() })
     }
 
     /// Adds an object that has no identity.

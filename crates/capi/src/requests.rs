@@ -5,11 +5,10 @@
 
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
-use std::ptr::NonNull;
 
 use weft_mpi::{Outcome, Request, Result, environment};
 
-use crate::slots::{MOST_HANDLES, Slots, Vacancy};
+use crate::slots::{Entry, MOST_HANDLES, Slots, Vacancy};
 use crate::{Abi, Arg, Binding, Int, Place, Space};
 
 static REQUESTS: Slots<Request> = Slots::new(MOST_HANDLES);
@@ -45,30 +44,37 @@ thread_local! {
 }
 
 /// A request that the program has a handle to.
-#[derive(Clone, Copy)]
-pub(crate) struct Live {
-    key: u32,
-    request: NonNull<Request>,
-}
+pub(crate) struct Live(Entry<'static, Request>);
 
 impl Live {
     #[inline]
     pub(crate) fn get(&self) -> &Request {
         // SAFETY: the standard lets only one thread at a time finish, start or free a request. Others
         // may only cancel it or declare it complete before that, which takes a shared reference.
-        unsafe { self.request.as_ref() }
+        unsafe { self.0.value().as_ref() }
     }
 
     #[inline]
     pub(crate) fn get_mut(&mut self) -> &mut Request {
         // SAFETY: as for `get`; this thread is the one that finishes or starts it.
-        unsafe { self.request.as_mut() }
+        unsafe { self.0.value().as_mut() }
     }
 
     #[inline(always)]
     fn remove(self) {
-        // SAFETY: as for `get`; this thread is the one that frees it.
-        let mut vacancy = unsafe { REQUESTS.clear(self.key) };
+        // SAFETY: as for `get`; this thread is the one that frees it, and the slot was live.
+        let drop = |_: &Vacancy| unsafe { self.0.value().drop_in_place() };
+        Live::give_back(self.0.vacate().inspect(drop));
+    }
+
+    /// Frees it, if it is complete and has nothing but a status to tell. Says whether it has.
+    #[inline(always)]
+    pub(crate) fn try_spend(&mut self) -> bool {
+        self.get_mut().try_spend().then(|| Live::give_back(self.0.vacate())).is_some()
+    }
+
+    #[inline(always)]
+    fn give_back(mut vacancy: Option<Vacancy>) {
         // A thread that is exiting has no spare list any more.
         let _ = SPARE.try_with(|spare| {
             if let Some(vacancy) = vacancy.take() {
@@ -116,8 +122,7 @@ impl<A: Abi> Binding<A> {
     #[inline(always)]
     pub(crate) fn live(self, arg: Arg<A::Handle>) -> Result<Live> {
         let handle = arg.value.widen();
-        let live = A::key(Space::Request, handle)
-            .and_then(|key| Some(Live { key, request: REQUESTS.get(key)? }));
+        let live = A::key(Space::Request, handle).and_then(|key| REQUESTS.get(key)).map(Live);
         live.ok_or_else(|| self.invalid(Space::Request, handle, arg.name))
     }
 
@@ -135,16 +140,10 @@ impl<A: Abi> Binding<A> {
     pub(crate) fn finish(self, mut live: Live, place: Place<A::Handle>) -> Outcome {
         let outcome = live.get_mut().finish();
         if !live.get().is_persistent() {
-            self.discard(live, place);
+            live.remove();
+            place.set(Int::narrow(A::null(Space::Request)));
         }
         outcome
-    }
-
-    /// Frees a request that has nothing more to tell.
-    #[inline(always)]
-    pub(crate) fn discard(self, live: Live, place: Place<A::Handle>) {
-        live.remove();
-        place.set(Int::narrow(A::null(Space::Request)));
     }
 
     /// Reads a request whose handle the call may change.

@@ -37,9 +37,8 @@ impl<A: Abi> Binding<A> {
     #[inline]
     pub fn count(self, arg: Arg<impl Int>) -> Result<usize> {
         let value = arg.value.widen();
-        value
-            .try_into()
-            .map_err(|_| error!(Count, "{} is {value}, but must not be negative", arg.name))
+        ensure!(value >= 0, Count, "{} is {value}, but must not be negative", arg.name);
+        Ok(value.cast_unsigned())
     }
 
     /// Reads any other number that cannot be negative.

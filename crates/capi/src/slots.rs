@@ -37,6 +37,32 @@ impl Vacancy {
     }
 }
 
+/// A slot that has been seen to hold the value of a key.
+pub(crate) struct Entry<'a, T> {
+    slot: &'a Slot<T>,
+    key: u32,
+}
+
+impl<T> Entry<'_, T> {
+    #[inline(always)]
+    fn is_live(&self) -> bool {
+        // Pairs with the release in `fill`.
+        self.slot.stamp.load(Ordering::Acquire) == self.key | LIVE
+    }
+
+    #[inline(always)]
+    pub(crate) fn value(&self) -> NonNull<T> {
+        NonNull::from(&self.slot.value).cast()
+    }
+
+    /// Ends the key, unless that has happened meanwhile. The value is then the caller's to move or drop.
+    #[inline(always)]
+    pub(crate) fn vacate(&self) -> Option<Vacancy> {
+        self.is_live().then(|| self.slot.stamp.store(0, Ordering::Relaxed))?;
+        Some(Vacancy::of((self.key + (1 << INDEX_BITS)) & KEY_MASK))
+    }
+}
+
 /// Values at addresses that never change. Chunks are made on demand and never freed.
 pub(crate) struct Slots<T> {
     chunks: [AtomicPtr<Slot<T>>; CHUNKS],
@@ -106,30 +132,8 @@ impl<T: Send + Sync> Slots<T> {
 
     /// The value that has a key. It stays there until it is taken.
     #[inline]
-    pub(crate) fn get(&self, key: u32) -> Option<NonNull<T>> {
-        // Pairs with the release in `fill`.
-        let slot =
-            self.slot(key).filter(|slot| slot.stamp.load(Ordering::Acquire) == key | LIVE)?;
-        NonNull::new(slot.value.get().cast())
-    }
-
-    /// Drops the value that has a key, where it lies.
-    ///
-    /// # Safety
-    /// As for [`Slots::take`].
-    #[inline(always)]
-    pub(crate) unsafe fn clear(&self, key: u32) -> Option<Vacancy> {
-        let (value, vacancy) = self.vacate(key)?;
-        // SAFETY: the slot was live, so it has a value, and the caller is alone with it.
-        unsafe { value.drop_in_place() };
-        Some(vacancy)
-    }
-
-    #[inline(always)]
-    fn vacate(&self, key: u32) -> Option<(NonNull<T>, Vacancy)> {
-        let value = self.get(key)?;
-        self.slot(key)?.stamp.store(0, Ordering::Relaxed);
-        Some((value, Vacancy::of((key + (1 << INDEX_BITS)) & KEY_MASK)))
+    pub(crate) fn get(&self, key: u32) -> Option<Entry<'_, T>> {
+        Some(Entry { slot: self.slot(key)?, key }).filter(Entry::is_live)
     }
 
     /// Removes the value that has a key.
@@ -138,9 +142,10 @@ impl<T: Send + Sync> Slots<T> {
     /// Nothing else may be using or taking that value.
     #[inline(always)]
     pub(crate) unsafe fn take(&self, key: u32) -> Option<(T, Vacancy)> {
-        let (value, vacancy) = self.vacate(key)?;
+        let entry = self.get(key)?;
+        let vacancy = entry.vacate()?;
         // SAFETY: the slot was live, so it has a value, and the caller is alone with it.
-        Some((unsafe { value.read() }, vacancy))
+        Some((unsafe { entry.value().read() }, vacancy))
     }
 }
 

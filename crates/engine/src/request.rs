@@ -141,12 +141,15 @@ impl Request {
         is_complete
     }
 
-    /// Whether the operation has ended without an error.
+    /// Becomes as [`Request::finished`], if the operation has ended without an error. Says whether it has.
     #[inline(always)]
-    pub fn has_succeeded(&self) -> bool {
+    pub fn try_spend(&mut self) -> bool {
         // SAFETY: once it is complete, nobody writes the outcome.
         let has_no_error = |cell: &Cell| unsafe { &*cell.outcome.get() }.error.is_none();
-        self.cell.as_ref().is_none_or(|cell| cell.complete.load(Acquire) && has_no_error(cell))
+        if let Some(cell) = self.cell.take_if(|it| it.complete.load(Acquire) && has_no_error(it)) {
+            cell.recycle();
+        }
+        self.cell.is_none()
     }
 
     /// How the operation ended, if it has.
@@ -229,12 +232,15 @@ impl Cell {
         orphans.push(self);
     }
 
-    /// Keeps the cell for another request, unless it has another owner.
     #[inline(never)]
     fn retire(self: Arc<Cell>) {
-        if !self.complete.load(Acquire) {
-            return self.orphan();
-        } else if Arc::strong_count(&self) > 1 {
+        if self.complete.load(Acquire) { self.recycle() } else { self.orphan() }
+    }
+
+    /// Keeps a complete cell for another request, unless it has another owner.
+    #[inline(always)]
+    fn recycle(self: Arc<Cell>) {
+        if Arc::strong_count(&self) > 1 {
             return;
         }
         let cell = self;

@@ -65,6 +65,20 @@ impl Address {
             .map_err(|error| Error::from(error).about(self.name))
     }
 
+    /// The buffer of any items here. It takes them apart, so that a [`Data`] needs no place in memory.
+    #[inline(always)]
+    fn general_buffer(self, count: usize, datatype: &Datatype) -> Result<Buffer> {
+        #[inline(never)]
+        fn make(base: usize, name: &'static str, count: usize, of: &Datatype) -> Result<Buffer> {
+            let buffer = Address { base, name }.buffer(of.layout_of(count)?)?;
+            match precautions::are_needed() {
+                true => precautions::with_buffer(buffer, name, of),
+                false => Ok(buffer),
+            }
+        }
+        make(self.base, self.name, count, datatype)
+    }
+
     /// Fails if the two buffers are the same memory. MPI has `MPI_IN_PLACE` for that.
     #[inline]
     pub(crate) fn check_distinct(self, other: Address) -> Result<()> {
@@ -175,18 +189,9 @@ impl<T: Borrow<Datatype>> Data<T> {
             unsafe { Buffer::block(self.address.base as *const u8, self.len()) }
                 .map_err(|error| Error::from(error).about(self.address.name))?
         } else {
-            self.general_buffer()?
+            let Data { address, count, ref datatype } = *self;
+            address.general_buffer(count, datatype.borrow())?
         };
         Ok(buffer)
-    }
-
-    #[inline(never)]
-    fn general_buffer(&self) -> Result<Buffer> {
-        let datatype = self.datatype.borrow();
-        let buffer = self.address.buffer(datatype.layout_of(self.count)?)?;
-        Ok(match precautions::are_needed() {
-            true => precautions::with_buffer(buffer, self.address.name, datatype)?,
-            false => buffer,
-        })
     }
 }

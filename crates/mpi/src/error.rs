@@ -16,13 +16,14 @@ macro_rules! error {
     ($class:ident, $($format:tt)+) => { $crate::Error::new($crate::Class::$class, format_args!($($format)+)) };
 }
 
-/// Returns an [`Error`] unless a condition holds.
+/// Returns an [`Error`] unless a condition holds. What the message names is moved to where it is made, since
+/// a value that is borrowed for formatting is stored on the stack even when all is well.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! ensure {
     ($condition:expr, $($error:tt)+) => {
         if !$condition {
-            return Err($crate::error!($($error)+));
+            return Err($crate::Error::aside(move || $crate::error!($($error)+)));
         }
     };
 }
@@ -129,6 +130,14 @@ impl Error {
     #[doc(hidden)]
     pub fn new(class: Class, message: fmt::Arguments) -> Error {
         Error(Box::new(Detail { class, message: message.to_string(), owner: None, code: None }))
+    }
+
+    /// Makes one in a function of its own.
+    #[doc(hidden)]
+    #[cold]
+    #[inline(never)]
+    pub fn aside(make: impl FnOnce() -> Error) -> Error {
+        make()
     }
 
     /// Fails if a user's callback returned a code other than zero, and keeps that code.

@@ -24,7 +24,7 @@ use crate::environment::engine;
 use crate::request::{Recurring, State};
 use crate::stream::Start;
 use crate::{
-    Comm, Data, Datatype, Outcome, Rank, Request, Result, Status, Tag, Work, check, error,
+    Comm, Data, Datatype, Outcome, Rank, Request, Result, Status, Tag, Work, check, ensure, error,
     precautions,
 };
 
@@ -38,12 +38,10 @@ struct Filter(Option<Pattern>, Option<Peer>);
 
 #[inline]
 pub(crate) fn send_tag(name: &str, tag: Tag) -> Result<u32> {
-    match tag {
-        Some(tag) => {
-            tag.try_into().map_err(|_| error!(Tag, "{name} is {tag}, but must not be negative"))
-        }
-        None => Err(error!(Tag, "{name} is MPI_ANY_TAG, which only a receive may use")),
-    }
+    ensure!(tag.is_some(), Tag, "{name} is MPI_ANY_TAG, which only a receive may use");
+    let tag = tag.unwrap_or_default();
+    ensure!(tag >= 0, Tag, "{name} is {tag}, but must not be negative");
+    Ok(tag.cast_unsigned())
 }
 
 impl Route {

@@ -90,13 +90,15 @@ impl Request {
         self.work.is_complete()
     }
 
-    /// Whether finishing it would tell nothing but a status, and then dropping it be all that is left.
+    /// Lets go of all that it holds, if it is complete and finishing it would tell nothing but a status.
+    /// Says whether it has, and then it need not be dropped.
     #[inline(always)]
-    pub fn is_spent(&self) -> bool {
+    pub fn try_spend(&mut self) -> bool {
         !self.is_persistent()
-            && match &self.work.0 {
+            && self.ticket.is_none()
+            && match &mut self.work.0 {
                 State::Done => true,
-                State::Send(request) | State::Receive(request) => request.has_succeeded(),
+                State::Send(request) | State::Receive(request) => request.try_spend(),
                 _ => false,
             }
     }
