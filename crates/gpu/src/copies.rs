@@ -27,6 +27,8 @@ const WATCH_POLLS: u32 = 400;
 /// Such a copy takes longer than placing a mark. With one of its own, the next stage of a pipeline can
 /// begin while the later copies run.
 const OWN_MARK_FROM: usize = 128 << 10;
+/// And one this long is mostly a part of a longer message.
+const PART_FROM: usize = 512 << 10;
 
 /// A copy to the host whose words are being watched.
 struct Watch {
@@ -143,6 +145,9 @@ impl CopyQueue {
                 if is_alone {
                     self.marks.place(context, pending.clone());
                 } else if len >= OWN_MARK_FROM {
+                    if let Some(open) = self.open.take_if(|_| len >= PART_FROM) {
+                        self.marks.place_lightly(context, open);
+                    }
                     self.flush(context);
                 }
                 Ok(pending)

@@ -29,7 +29,7 @@ enum Mark {
     Event(usize),
 }
 
-/// Marks in one stream: values that it writes to a flag, or else events.
+/// Marks in one stream: values that it writes to a flag, or events.
 pub(crate) struct Marks {
     stream: CopyStream,
     flag: Option<Flag>,
@@ -111,7 +111,21 @@ impl Marks {
 
     /// Settles `pending` when all that is in the stream now has ended.
     pub(crate) fn place(&mut self, context: &Context, pending: Pending) {
-        let placed = match self.are_flags() {
+        self.place_as(self.are_flags(), context, pending);
+    }
+
+    /// The same where another long copy will probably follow. A flag is seen 1.5 µs sooner than an event,
+    /// but its barrier holds up that copy for 5 µs longer.
+    pub(crate) fn place_lightly(&mut self, context: &Context, pending: Pending) {
+        if self.spare_events.is_empty() {
+            self.spare_events.extend(context.new_event().map(|event| event as usize));
+        }
+        let needs_flag = !self.writes.is_empty() || self.spare_events.is_empty();
+        self.place_as(needs_flag && self.are_flags(), context, pending);
+    }
+
+    fn place_as(&mut self, is_flag: bool, context: &Context, pending: Pending) {
+        let placed = match is_flag {
             true => self.write_flag(context, &pending),
             false => self.record_event(context, &pending),
         };
