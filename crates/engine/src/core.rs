@@ -48,6 +48,8 @@ pub(crate) struct Core {
     pub errands: &'static Errands,
     /// The round is driven by an application thread that is blocked in MPI anyway.
     pub attending: Cell<bool>,
+    /// A blocking send or receive is being posted.
+    pub is_awaited: Cell<bool>,
 }
 
 impl Core {
@@ -79,6 +81,7 @@ impl Core {
             agreements: Agreements::default(),
             errands,
             attending: Cell::new(false),
+            is_awaited: Cell::new(false),
         }
     }
 
@@ -87,6 +90,15 @@ impl Core {
     pub(crate) fn start(&self, operation: impl Future<Output: Into<Outcome>> + 'static) -> Request {
         let (request, completer) = Request::pending();
         self.tasks.spawn_for(completer, operation);
+        request
+    }
+
+    /// Has `post` start an operation whose caller stays in MPI until it has ended.
+    #[inline(always)]
+    pub(crate) fn blocking(&self, post: impl FnOnce() -> Request) -> Request {
+        self.is_awaited.set(true);
+        let request = post();
+        self.is_awaited.set(false);
         request
     }
 

@@ -1,5 +1,6 @@
 /* `budget PATTERN no-driver|with-context`: a short host message costs no allocation, and at most one driver query for
-   its buffer. With the word "device" the buffers are on the GPU, and each costs at most a copy and a mark. */
+   its buffer. With the word "device" the buffers are on the GPU, and each costs at most a copy and a mark. With "foreseen"
+   the sends of a window share launches from the first, as the last window has shown that they should. */
 #include <errno.h>
 #include <stdatomic.h>
 
@@ -45,6 +46,7 @@ static void allreduce(void) { MPI_Allreduce(out.at, in.at, 2, MPI_UINT32_T, MPI_
 
 static const char *const WORK[] = {"cuMemcpyHtoDAsync_v2", "cuMemcpyDtoHAsync_v2", "cuMemcpy2DAsync_v2",
                                    "cuMemcpyBatchAsync", "cuStreamBatchMemOp_v2", "cuEventRecord", "cuLaunchKernel"};
+static const char *const TO_HOST[] = {"cuMemcpyDtoHAsync_v2"};
 static const char *const SLOW[] = {"cuMemAlloc_v2", "cuMemHostRegister_v2", "cuIpcGetMemHandle",
                                    "cuEventCreate", "cuStreamSynchronize"};
 
@@ -74,7 +76,9 @@ int main(int argc, char **argv) {
 
     long allocated = -allocations;
     uint64_t calls = -counted_calls(), slow_calls = -calls_of(SLOW, LENGTH(SLOW));
+    uint64_t copies_to_host = -calls_of(TO_HOST, LENGTH(TO_HOST));
     for (int i = 0; i < ROUNDS; i++) pattern->run();
+    copies_to_host += calls_of(TO_HOST, LENGTH(TO_HOST));
     allocated += allocations, calls += counted_calls(), slow_calls += calls_of(SLOW, LENGTH(SLOW));
     CHECK_PATTERN(in, 1);
     printf("%d buffers: %ld allocations, %llu driver calls\n", buffers, allocated, (unsigned long long)calls);
@@ -83,5 +87,7 @@ int main(int argc, char **argv) {
     CHECK(calls > 0 || has_word("no-driver"));
     CHECK(calls <= (uint64_t)buffers * (out.kind == HOST ? 1 : 2));
     CHECK_EQ(slow_calls, 0);
+    /* On a busy machine a launch may starve, and then the copy engines step in. */
+    if (has_word("foreseen")) CHECK(copies_to_host < ROUNDS);
     return MPI_Finalize();
 }

@@ -16,8 +16,18 @@ pub(super) fn variant(ranks: usize, command: &str, difference: &str) -> Case {
 }
 
 pub(super) fn cases() -> Vec<Case> {
-    [host(), copier(), budgets(), callbacks(), overlap(), one_sided(), lifetimes(), limits()]
-        .concat()
+    [
+        host(),
+        copier(),
+        gpu_deposits(),
+        budgets(),
+        callbacks(),
+        overlap(),
+        one_sided(),
+        lifetimes(),
+        limits(),
+    ]
+    .concat()
 }
 
 pub(super) fn giants() -> Vec<Case> {
@@ -67,6 +77,16 @@ fn copier() -> Vec<Case> {
     ]
 }
 
+fn gpu_deposits() -> Vec<Case> {
+    vec![
+        scenario(2, "gpu_deposits more-than-fit"),
+        scenario(3, "gpu_deposits truncated"),
+        scenario(2, "gpu_deposits beside-stream"),
+        scenario(2, "gpu_deposits unreadable host").on(Driver::Standin),
+        scenario(2, "gpu_deposits unreadable pool").on(Driver::Standin),
+    ]
+}
+
 fn budgets() -> Vec<Case> {
     let memories = [
         ("no-driver", Driver::None),
@@ -77,7 +97,10 @@ fn budgets() -> Vec<Case> {
         memories
             .map(|(memory, driver)| scenario(2, &format!("budget {pattern} {memory}")).on(driver))
     };
-    ["blocking", "window", "allreduce"].map(each).concat()
+    let mut cases = ["blocking", "window", "allreduce"].map(each).concat();
+    let foreseen = scenario(2, "budget window device foreseen").on(Driver::Standin);
+    cases.push(foreseen.with(MPS).with(NO_COURIER));
+    cases
 }
 
 fn callbacks() -> Vec<Case> {

@@ -48,7 +48,7 @@ pub(super) fn cases() -> Vec<Case> {
         scenario(1, "courier device-syncs").on(Driver::Standin),
         scenario(1, "courier device-syncs off")
             .on(Driver::Standin)
-            .with(&[("WEFT_GPU_COURIER", "off")])
+            .with(NO_COURIER)
             .work("courier", false),
     ]
 }

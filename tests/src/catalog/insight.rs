@@ -11,12 +11,13 @@ const FINDING: &str = " check: ";
 const ERRONEOUS: [&str; 6] =
     ["errors", "mismatches", "limits/truncation", "spare-room", "dead-rank", "early-receive"];
 /// Those that bound what a call costs, or count on a long send's ending unmatched.
-const FRUGAL: [&str; 5] = [
+const FRUGAL: [&str; 6] = [
     "budget",
     "crowded-barriers",
     "deposits/more-than-fit",
     "deposits/truncated",
     "deposits/broadcasts",
+    "deposits/unreadable",
 ];
 /// Those that never begin MPI.
 const WITHOUT_MPI: [&str; 2] = ["standin/", "matrix/coverage"];

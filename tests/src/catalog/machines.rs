@@ -18,6 +18,7 @@ pub(super) const CACHES_APART: Settings = &[("WEFT_SHARED_CACHE", "off")];
 pub(super) const NO_SINGLE_COPY: Settings = &[("WEFT_SINGLE_COPY", "off")];
 pub(super) const COPIER: Settings = &[("WEFT_COPIER", "on")];
 pub(super) const NO_COPIER: Settings = &[("WEFT_COPIER", "off")];
+pub(super) const NO_COURIER: Settings = &[("WEFT_GPU_COURIER", "off")];
 pub(super) const NO_KERNELS: Settings = &[("WEFT_GPU_KERNELS", "off")];
 pub(super) const EXPORT_STAGING: Settings = &[("WEFT_GPU_EXPORT", "staging")];
 pub(super) const NO_IDLE_TEST: Settings = &[("WEFT_GPU_IDLE_TEST", "off")];

@@ -7,10 +7,11 @@ const MIB: u64 = 1 << 20;
 const IMPATIENT: Settings = &[("WEFT_NETWORK_TIMEOUT", "2")];
 
 /// The cases that are about one node, or do not begin MPI.
-const ON_ONE_NODE: [&str; 19] = [
+const ON_ONE_NODE: [&str; 20] = [
     "standin/",
     "lifetimes/stopped-bystander",
     "deposits/",
+    "gpu_deposits/",
     "loans/nonblocking/",
     "loans/oddities/device/lent/",
     "loans/unreadable/",

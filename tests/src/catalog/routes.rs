@@ -36,6 +36,11 @@ pub(super) fn cases() -> Vec<Case> {
         route("one-gpu", "pool device", LARGE, "mapped"),
         route("one-gpu", "device pool", LARGE, "mapped"),
         route("one-gpu", "pool pool", LARGE, "host-staged").on(Driver::Standin),
+        route("one-gpu", "pool device", 64 << 10, "host-staged")
+            .prints("rank 1 took a slower way: a sender's GPU memory could not be mapped"),
+        route("no-events", "pool host", LARGE, "host-staged")
+            .with(&[("STANDIN_FAIL", "cuEventCreate")]),
+        route("mps", "pool device", 64 << 10, "mapped").with(MPS),
         route("one-gpu", "pool pool", WORTH_STAGING, "gpu-staged"),
         route("mps", "pool pool", LARGE, "gpu-staged")
             .with(MPS)

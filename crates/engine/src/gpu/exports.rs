@@ -1,17 +1,15 @@
 //! This rank's GPU memory that others may map, and telling them when it has been freed.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use arrayvec::ArrayVec;
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 use slab::Slab;
-use weft_gpu::{Allocation, Export, Handle, IpcHandle, Kind, Mapping, Uuid, classify};
-use weft_layout::{Layout, Leaf};
+use weft_gpu::{Allocation, Export, Handle, IpcHandle, Kind, Uuid, classify};
+use weft_layout::Leaf;
 use weft_shm::{Door, Label, SHELF_PLACES};
 
 use super::Gpu;
+use super::remote::{Head, Remote};
 use crate::buffer::GpuMemory;
 use crate::core::Core;
 use crate::message::wire::Notice;
@@ -20,67 +18,6 @@ use crate::{Buffer, Peer};
 
 /// Each chunk of exported virtual memory holds a descriptor, and the application may have only 1024.
 const MAX_DESCRIPTORS: usize = 256;
-
-/// A buffer in a rank's exported GPU memory.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Remote {
-    /// Only the ranks of this job know whom `owner` stands for.
-    #[serde(with = "postcard::fixint::le")]
-    pub(super) job: u64,
-    pub(super) owner: Peer,
-    /// The owner never uses a number twice, so this is safe to cache by where an address is not.
-    pub(super) export: u64,
-    /// That of its [`Origin`] on the owner's shelf.
-    place: usize,
-    /// It is virtual memory, whose descriptors are at the owner's door.
-    pub(super) is_chunked: bool,
-    /// Whether it is Weft's staging memory, which is never freed before the end.
-    pub(super) is_staging: bool,
-    /// From the start of the export to the layout's first byte.
-    offset: usize,
-    block: usize,
-    loops: ArrayVec<(usize, isize), 3>,
-    window: Range<usize>,
-}
-
-impl Remote {
-    pub(crate) fn len(&self) -> usize {
-        self.window.len()
-    }
-
-    pub(crate) fn window(&self, range: Range<usize>) -> Remote {
-        assert!(range.end <= self.len(), "a window lies outside its buffer");
-        Remote {
-            window: self.window.start + range.start..self.window.start + range.end,
-            ..self.clone()
-        }
-    }
-
-    /// The buffer, where the export starts at the start of `allocation`.
-    ///
-    /// # Safety
-    /// The export is there for as long as the buffer is used.
-    pub(super) unsafe fn at(
-        &self,
-        allocation: Allocation,
-        mapping: Option<Arc<Mapping>>,
-    ) -> Buffer {
-        let repeat = |inner: Layout, &(count, stride)| {
-            inner.repeated(count, stride).expect("its owner made this layout")
-        };
-        let layout = self.loops.iter().fold(Layout::block(self.block), repeat);
-        // SAFETY: the caller's promise.
-        unsafe {
-            Buffer::on_gpu(
-                allocation.range.start.wrapping_add(self.offset),
-                layout,
-                allocation,
-                mapping.map(|mapping| mapping as _),
-            )
-        }
-        .window(self.window.clone())
-    }
-}
 
 /// What it takes to map an export. Only the first message needs it, so none carries it.
 pub(super) struct Origin {
@@ -139,20 +76,24 @@ impl Core {
         let Leaf::Block(block) = strided.leaf else { return None };
         let export = self.export_range(gpu, allocation, buffer.span())?;
         let entry = &self.gpus.exports.borrow().entries[&export];
-        Some(Remote {
+        let head = Head {
             job: self.node.job,
             owner: self.node.rank,
             export,
-            place: entry.place,
-            is_chunked: allocation.kind == Kind::Shareable,
-            is_staging: gpu.staging.owns(allocation),
+            place: entry.place.try_into().expect("a shelf is not so long"),
+            is_chunked: (allocation.kind == Kind::Shareable).into(),
+            is_staging: gpu.staging.owns(allocation).into(),
             offset: operand
                 .base
                 .wrapping_add_signed(strided.offset)
                 .wrapping_sub(entry.allocation.range.start),
             block,
+            start: operand.start,
+            len: buffer.len(),
+        };
+        Some(Remote {
+            head,
             loops: strided.dims.iter().map(|dim| (dim.count, dim.stride)).collect(),
-            window: operand.start..operand.start + buffer.len(),
         })
     }
 
@@ -209,8 +150,8 @@ impl Core {
     }
 
     /// The owner is on this node, and keeps the export while it has a part in a transfer.
-    pub(super) fn origin_of(&'static self, remote: &Remote) -> Origin {
-        let label = self.node.link(remote.owner).segment().shelf().get(remote.place);
+    pub(super) fn origin_of(&'static self, remote: &Head) -> Origin {
+        let label = self.node.link(remote.owner).segment().shelf().get(remote.place.into());
         Origin::from_label(&label).expect("a label holds an origin")
     }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use weft_gpu::{Allocation, Context, Gate, Handle, Kind, Mapping};
 
-use super::{Gpu, Remote};
+use super::Gpu;
+use super::remote::{Head, Remote, View};
 use crate::core::Core;
 use crate::error::Failure;
 use crate::message::wire::Notice;
@@ -13,7 +14,7 @@ use crate::{Buffer, Peer};
 
 const MAX_MAPPINGS: usize = 2048;
 
-/// A mapping is in use while a buffer holds a reference to it.
+/// A mapping is in use while a buffer or a job holds a reference to it.
 #[derive(Default)]
 pub(super) struct Imports {
     open: FxHashMap<(Peer, u64), Arc<Mapping>>,
@@ -64,29 +65,24 @@ impl Imports {
 }
 
 impl Gpu {
-    /// A buffer of another rank of this job, if its memory has been mapped here.
-    pub(crate) fn mapped(&self, remote: &Remote) -> Option<Buffer> {
-        let mapping = self.imports.borrow().open.get(&(remote.owner, remote.export))?.clone();
-        Some(self.through(mapping, remote))
+    fn mapping(&self, remote: &Head) -> Option<Arc<Mapping>> {
+        self.imports.borrow().open.get(&(remote.owner, remote.export)).cloned()
     }
 
-    fn through(&self, mapping: Arc<Mapping>, remote: &Remote) -> Buffer {
-        let (range, device) = (mapping.base()..usize::MAX, self.context.device());
-        let context = Some(self.context.id());
-        let allocation = Allocation { kind: Kind::Private, id: 0, range, device, context };
-        // SAFETY: the buffer keeps the mapping open, and its owner keeps the memory until it is told.
-        unsafe { remote.at(allocation, Some(mapping)) }
+    /// A buffer of another rank of this job, if its memory has been mapped here.
+    pub(crate) fn mapped(&self, remote: &Remote) -> Option<View> {
+        self.mapping(&remote.head).map(|mapping| remote.through(mapping))
     }
 }
 
 impl Core {
     /// `remote` as a buffer that `gpu` can use.
     pub(crate) fn import(&'static self, gpu: &Gpu, remote: &Remote) -> Result<Buffer, Failure> {
-        let context = Some(gpu.context.id());
-        if remote.job != self.node.job {
+        let (context, head) = (Some(gpu.context.id()), &remote.head);
+        if head.job != self.node.job {
             return Err(Failure::unavailable("GPU memory is not mapped between jobs"));
-        } else if remote.owner == self.node.rank {
-            let own = self.exported(remote.export).filter(|own| {
+        } else if head.owner == self.node.rank {
+            let own = self.exported(head.export).filter(|own| {
                 own.device == gpu.context.device()
                     && (own.context.is_none() || own.context == context)
             });
@@ -96,18 +92,19 @@ impl Core {
             // SAFETY: it is this rank's buffer in a transfer that is not complete.
             return Ok(unsafe { remote.at(own, None) });
         }
-        match gpu.mapped(remote) {
-            Some(buffer) => Ok(buffer),
-            None => self.map(gpu, remote).map(|mapping| gpu.through(mapping, remote)),
-        }
+        let mapping = gpu.mapping(head).map_or_else(|| self.map(gpu, head), Ok)?;
+        let (range, device) = (mapping.base()..usize::MAX, gpu.context.device());
+        let allocation = Allocation { kind: Kind::Private, id: 0, range, device, context };
+        // SAFETY: the buffer keeps the mapping open, and its owner keeps the memory until it is told.
+        Ok(unsafe { remote.at(allocation, Some(mapping)) })
     }
 
     #[cold]
-    fn map(&'static self, gpu: &Gpu, remote: &Remote) -> Result<Arc<Mapping>, Failure> {
+    fn map(&'static self, gpu: &Gpu, remote: &Head) -> Result<Arc<Mapping>, Failure> {
         let origin = self.origin_of(remote);
         if !gpu.reaches(origin.device) {
             return Err(Failure::unavailable("two GPUs have no peer access"));
-        } else if !remote.is_staging && !gpu.keeper.can_open {
+        } else if remote.is_staging == 0 && !gpu.keeper.can_open {
             return Err(Failure::unavailable(
                 "a mapping could not be closed again without the idle test",
             ));
@@ -116,7 +113,7 @@ impl Core {
                 "{MAX_MAPPINGS} allocations of other ranks were mapped"
             )));
         }
-        let handle = match remote.is_chunked {
+        let handle = match remote.is_chunked != 0 {
             false => Handle::Ipc(origin.ipc),
             true => Handle::Chunks(
                 self.node.fetch(remote.owner, remote.export).map_err(Failure::unavailable)?,

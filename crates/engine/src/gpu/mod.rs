@@ -1,11 +1,13 @@
 //! The GPUs that this rank's buffers have been on.
 
+mod bursts;
 mod device;
 mod exports;
 mod favours;
 mod gate;
 mod imports;
 mod job;
+mod remote;
 mod reprieve;
 mod rounds;
 mod settle;
@@ -20,10 +22,11 @@ use std::time::{Duration, Instant};
 
 use weft_gpu::{ContextId, Uuid};
 
+use self::bursts::Bursts;
 pub(crate) use self::device::{Caller, Gpu};
 use self::exports::Exports;
-pub(crate) use self::exports::Remote;
 pub(crate) use self::job::Job;
+pub(crate) use self::remote::{Remote, View};
 pub(crate) use self::work::{End, Work};
 use crate::buffer::GpuMemory;
 use crate::core::Core;
@@ -49,6 +52,7 @@ pub(crate) struct Gpus {
     last_in_mpi: Cell<Option<Instant>>,
     /// How often the application has begun to wait, or has tested.
     waits: Cell<u64>,
+    bursts: Bursts,
     /// The contexts have been seen alive since the lock was taken.
     checked: Cell<bool>,
 }
@@ -116,6 +120,11 @@ impl Gpus {
     #[inline]
     pub(crate) fn note_wait(&self) {
         self.waits.update(|count| count + 1);
+    }
+
+    /// Counts a short send that its caller does not wait for, and says how many will probably come with it.
+    pub(crate) fn note_short_send(&self) -> usize {
+        self.bursts.note_send(self.waits.get())
     }
 
     /// An application thread may be about to leave MPI.

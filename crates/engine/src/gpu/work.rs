@@ -3,7 +3,6 @@
 //! Where ranks take turns on a GPU, a launch by any but the last to use it costs a context switch.
 //! So work is put up for that rank to claim. If it does not do so soon, its author takes it back.
 
-use std::borrow::Borrow;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -77,12 +76,11 @@ impl Gpu {
     ///
     /// # Safety
     /// The buffers are on this GPU or mapped into it, and are left alone until the job has a fate.
-    unsafe fn begin(&self, work: &Work<impl Borrow<Buffer>>) -> Option<Job> {
+    unsafe fn begin(&self, work: &Work<Buffer>) -> Option<Job> {
         let (sources, targets) = work.operands.split_at(work.sources);
-        let (from, to): (&Buffer, &Buffer) = (sources[0].borrow(), targets[0].borrow());
-        let addresses = |buffers: &[_]| {
-            let buffers = buffers.iter().map(Borrow::<Buffer>::borrow);
-            buffers.filter_map(Buffer::address).collect::<SmallVec<[_; 16]>>()
+        let (from, to) = (&sources[0], &targets[0]);
+        let addresses = |buffers: &[Buffer]| {
+            buffers.iter().filter_map(Buffer::address).collect::<SmallVec<[_; 16]>>()
         };
         let (context, len) = (&self.context, to.len());
         // SAFETY: the caller's promise.
@@ -105,13 +103,15 @@ impl Core {
     pub(crate) unsafe fn begin_own_copy(
         &self,
         gpu: &Gpu,
-        from: &Buffer,
+        from: weft_gpu::Operand,
         to: &Buffer,
     ) -> Option<Job> {
         (gpu.other_holder().is_none() && !self.is_in_a_round(gpu)).then_some(())?;
         gpu.favours.forget();
         // SAFETY: the caller's promise.
-        let job = unsafe { gpu.begin(&Work::copy(from, to)) };
+        let job = gpu.begin_kernel(to.len(), |kernels| unsafe {
+            kernels.copy(&gpu.context, from, to.operand(), to.len())
+        });
         if self.attending.get() {
             gpu.launch_if_long();
         }

@@ -1,4 +1,4 @@
-//! Host messages that their sender copies to its shared memory unasked, right behind the envelope.
+//! Messages that their sender copies to its shared memory unasked, right behind the envelope.
 //!
 //! The send is over with that copy. A receiver that is waiting copies the message out while the rest
 //! still comes, and then counts itself as done. Neither side needs a task or an answer, and one deposit
@@ -15,11 +15,11 @@ use super::route::{Memory, choose};
 use super::wire::{DEPOSIT, encode_briefly};
 use super::{EAGER_LIMIT, Envelope};
 use crate::core::Core;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::mover::HostCopy;
 use crate::report::{Counter, Stopwatch};
 use crate::staging::{HostLease, HostStaging};
-use crate::{Buffer, Peer};
+use crate::{Buffer, Peer, Request};
 
 /// A deposit stays until it is received, so deposits have staging memory that nothing else waits for.
 /// It is twice a second-level cache, for [`HostStaging::lease_in_turn`].
@@ -37,6 +37,8 @@ const HEADER: usize = 256;
 const STEP: usize = 16 << 10;
 /// How often a receiver looks for the next step, which is several times as long as one takes.
 const LOOKS: usize = 1024;
+/// In place of the bytes that are there: the sender's GPU has failed to give them.
+pub(super) const LOST: usize = usize::MAX;
 
 /// This rank's deposits.
 pub(crate) struct Deposits {
@@ -50,8 +52,16 @@ pub(crate) struct Deposits {
 pub(super) struct Slip {
     offset: usize,
     pub len: usize,
+    origin: Origin,
+}
+
+/// The sender's memory.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Origin {
     /// It could have been read in place.
-    by_choice: bool,
+    HostBlock,
+    Host,
+    Gpu,
 }
 
 /// A deposit, as either side sees it.
@@ -121,18 +131,57 @@ impl Core {
         let by_choice = self.settings.single_copy && buffer.as_host_block().is_some();
         let pays = |&to: &Peer| !by_choice || node.shares_cache_with(to);
         (readers.len() >= CROWD || readers.iter().all(pays)).then_some(())?;
-        let (lease, slip) = self.open_deposit(len, by_choice)?;
-        let deposit = self.deposit_of(node.rank, slip, len);
+        let origin = if by_choice { Origin::HostBlock } else { Origin::Host };
+        let (lease, slip) = self.open_deposit(len, origin)?;
+        let told = self.announce_deposit(slip, readers, envelope)?;
+        self.deposits.keep(lease, told);
+        let streams = !by_choice && node.link(readers[0]).streams();
+        self.fill(self.deposit_of(node.rank, slip, len), buffer.clone(), streams);
+        Some(told)
+    }
+
+    /// Deposits a standard send from GPU memory that `to` cannot map, if they take turns on the GPU. Any
+    /// other way needs a kernel of this rank's, and so mostly a context switch. But beside a stream a copy
+    /// that nobody has asked for could hold up the caller, and with it the message that releases the stream.
+    pub(super) fn deposit_from_gpu(
+        &'static self,
+        buffer: &Buffer,
+        to: Peer,
+        envelope: Envelope,
+    ) -> Option<Request> {
+        let len = buffer.len();
+        ((EAGER_LIMIT + 1..=LONGEST).contains(&len) && buffer.contents().is_none()).then_some(())?;
+        let gpu = self.gpu_of(buffer.gpu()?).ok()?;
+        let is_suited = !gpu.may_export(buffer, self.settings)
+            && !gpu.driver_launches_to_copy(buffer)
+            && gpu.takes_turns_with(to)
+            && !weft_gpu::streams_may_park()
+            && self.node.link(to).line_is_empty()
+            && self.keeps_my_segment(to);
+        let (lease, slip) = is_suited.then(|| self.open_deposit(len, Origin::Gpu))??;
+        self.announce_deposit(slip, &[to], envelope)?;
+        let buffer = buffer.clone();
+        Some(self.start(async move {
+            let Deposit { filled, payload, .. } = self.deposit_of(self.node.rank, slip, len);
+            let mut copied = self.settle(&buffer).await;
+            if copied.is_ok() {
+                copied = self.copy(&buffer, &payload).await;
+            }
+            filled.store(if copied.is_ok() { len } else { LOST }, Release);
+            // Not before, since a receiver with no room for any of it does not wait for the copy.
+            self.deposits.keep(lease, 1);
+            copied
+        }))
+    }
+
+    /// Says how many of the first `readers` it has told without waiting, if any.
+    fn announce_deposit(&self, slip: Slip, readers: &[Peer], envelope: Envelope) -> Option<usize> {
         let mut bytes = [0; weft_shm::INLINE];
         let slip = encode_briefly(&slip, &mut bytes);
-        let tell = |&&to: &&Peer| {
-            node.link(to)
-                .try_push(DEPOSIT, envelope.head(), slip.len(), |out| out.copy_from_slice(slip))
-        };
-        let told = Some(readers.iter().take_while(tell).count()).filter(|&told| told > 0)?;
-        self.deposits.keep(lease, told);
-        self.fill(deposit, buffer.clone(), !by_choice && node.link(readers[0]).streams());
-        Some(told)
+        let fill = |out: &mut [u8]| out.copy_from_slice(slip);
+        let tell =
+            |&&to: &&Peer| self.node.link(to).try_push(DEPOSIT, envelope.head(), slip.len(), fill);
+        Some(readers.iter().take_while(tell).count()).filter(|&told| told > 0)
     }
 
     fn fill(&self, Deposit { filled, payload, .. }: Deposit<'static>, from: Buffer, streams: bool) {
@@ -158,11 +207,11 @@ impl Core {
     pub(super) fn open_deposit(
         &'static self,
         len: usize,
-        by_choice: bool,
+        origin: Origin,
     ) -> Option<(HostLease<'static>, Slip)> {
         let lease = self.deposits.lease(len)?;
         let offset = lease.address() - self.node.segment.staging().start;
-        let slip = Slip { offset, len, by_choice };
+        let slip = Slip { offset, len, origin };
         let deposit = self.deposit_of(self.node.rank, slip, 0);
         // The frame releases these stores.
         deposit.filled.store(0, Relaxed);
@@ -187,8 +236,10 @@ impl Core {
         unsafe { Deposit::at(start, len.min(slip.len)) }
     }
 
-    /// Copies as much of a deposit as fits a host buffer, unless its sender is held up in filling it.
+    /// Copies as much of a deposit as fits a host buffer, unless its sender is held up in filling it,
+    /// or has left that to a GPU.
     pub(super) fn collect_at_once(&self, peer: Peer, slip: Slip, target: &Buffer) -> Option<()> {
+        (slip.origin != Origin::Gpu).then_some(())?;
         let (deposit, stopwatch) =
             (self.deposit_of(peer, slip, target.len()), self.report.stopwatch());
         let mut done = 0;
@@ -216,7 +267,10 @@ impl Core {
         let (deposit, stopwatch) =
             (self.deposit_of(peer, slip, target.len()), self.report.stopwatch());
         self.tasks.poll_for(|| deposit.filled_to(target.len())).await;
-        let copied = self.copy(&deposit.payload, target).await;
+        let copied = match deposit.filled.load(Relaxed) {
+            LOST => Err(lost()),
+            _ => self.copy(&deposit.payload, target).await,
+        };
         self.conclude(peer, slip, target, stopwatch);
         copied
     }
@@ -229,10 +283,18 @@ impl Core {
     fn conclude(&self, peer: Peer, slip: Slip, target: &Buffer, stopwatch: Stopwatch) {
         self.discard(peer, slip);
         self.report.deliver(Counter::HostStaged, slip.len.min(target.len()), stopwatch);
-        if !slip.by_choice || target.as_host_block().is_none() {
-            let source = if slip.by_choice { Memory::HostBlock } else { Memory::Host };
-            let (_, reason) = choose(self.host_facts(peer, source, target), &[]);
-            reason.into_iter().for_each(|reason| self.report.explain(reason));
-        }
+        let reason_for = |source| choose(self.host_facts(peer, source, target), &[]).1;
+        let reason = match slip.origin {
+            Origin::HostBlock if target.as_host_block().is_some() => None,
+            Origin::HostBlock => reason_for(Memory::HostBlock),
+            Origin::Host => reason_for(Memory::Host),
+            Origin::Gpu => target.gpu().and(Some("a sender's GPU memory could not be mapped")),
+        };
+        reason.into_iter().for_each(|reason| self.report.explain(reason));
     }
+}
+
+/// What the receiver of a deposit that is [`LOST`] is told.
+pub(super) fn lost() -> Error {
+    Error::new(ErrorKind::Gpu, "the sender could not read its GPU buffer; see its error")
 }

@@ -6,8 +6,9 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::sync::Arc;
 
-use weft_gpu::Direction;
+use weft_gpu::{Direction, Mapping};
 
 use super::loan::Borrowing;
 use super::receive::{Body, Message, Posted, outcome};
@@ -43,8 +44,8 @@ enum Sequel {
 enum Between {
     Nothing,
     Pinned(HostLease<'static>),
-    Mapped { _source: Buffer },
-    Borrowed { _source: Buffer, borrowing: Borrowing },
+    Mapped { _source: Arc<Mapping> },
+    Borrowed { _source: Arc<Mapping>, borrowing: Borrowing },
 }
 
 impl Core {
@@ -66,8 +67,10 @@ impl Core {
         send: Outgoing,
         completer: Completer,
     ) -> Option<(Outgoing, Completer)> {
+        let is_lone = self.is_awaited.get() || send.buffer.is_host();
+        let foreseen = if is_lone { 1 } else { self.gpus.note_short_send() };
         // SAFETY: the sequel keeps the buffer and the lease until the job has ended.
-        let Some((job, lease)) = (unsafe { self.begin_reading(&send.buffer) }) else {
+        let Some((job, lease)) = (unsafe { self.begin_reading(&send.buffer, foreseen) }) else {
             return Some((send, completer));
         };
         self.follow_up(job, Sequel::Send(send, completer, lease));
@@ -107,15 +110,13 @@ impl Core {
                 }
                 Body::Offered(offer) => {
                     let source = self.source_to_pull(message.peer, offer, device, &gpu)?;
-                    Some((
-                        self.begin_own_copy(&gpu, &source, device)?,
-                        Between::Mapped { _source: source },
-                    ))
+                    let job = self.begin_own_copy(&gpu, source.operand(), device)?;
+                    Some((job, Between::Mapped { _source: source.mapping }))
                 }
                 Body::Lent(loan) => {
                     let (source, borrowing) = self.borrow_mapped(message.peer, loan, &gpu)?;
-                    let job = self.begin_own_copy(&gpu, &source, device)?;
-                    Some((job, Between::Borrowed { _source: source, borrowing }))
+                    let job = self.begin_own_copy(&gpu, source.operand(), device)?;
+                    Some((job, Between::Borrowed { _source: source.mapping, borrowing }))
                 }
                 Body::Deposited(_) => None,
             }
@@ -136,14 +137,15 @@ impl Core {
                 (false, false) => {
                     let (gpu, other) = (self.take_gpu_if_ready(from)?, self.take_gpu_if_ready(to)?);
                     Some((
-                        Rc::ptr_eq(&gpu, &other).then(|| self.begin_own_copy(&gpu, from, to))??,
+                        Rc::ptr_eq(&gpu, &other)
+                            .then(|| self.begin_own_copy(&gpu, from.operand(), to))??,
                         Between::Nothing,
                     ))
                 }
                 _ if to.len() > LONGEST_CROSSING => None,
                 (true, _) => self.begin_writing(&*self.take_gpu_if_ready(to)?, from, to),
                 (_, true) => {
-                    self.begin_reading(from).map(|(job, lease)| (job, Between::Pinned(lease)))
+                    self.begin_reading(from, 1).map(|(job, lease)| (job, Between::Pinned(lease)))
                 }
             }
         };
@@ -152,15 +154,20 @@ impl Core {
         None
     }
 
-    /// Begins to copy a buffer on a GPU to pinned memory.
+    /// Begins to copy a buffer on a GPU to pinned memory, as one of so many `foreseen`.
     ///
     /// # Safety
     /// The buffer and the lease are left alone until the job has a fate.
-    unsafe fn begin_reading(&'static self, device: &Buffer) -> Option<(Job, HostLease<'static>)> {
+    unsafe fn begin_reading(
+        &'static self,
+        device: &Buffer,
+        foreseen: usize,
+    ) -> Option<(Job, HostLease<'static>)> {
         let (gpu, lease) = (&*self.take_gpu_if_ready(device)?, self.bounce.lease(device.len())?);
         let (host, direction) = (lease.address(), Direction::ToHost);
         // SAFETY: the caller's promise.
-        let job = unsafe { self.begin_crossing(Crossing { gpu, device, host, direction }) };
+        let job =
+            unsafe { self.begin_crossing(Crossing { gpu, device, host, direction }, foreseen) };
         Some((job.ok()??, lease))
     }
 
@@ -182,7 +189,7 @@ impl Core {
         from.copy_to(&lease.buffer());
         let (host, direction) = (lease.address(), Direction::ToGpu);
         // SAFETY: the caller's promise.
-        let job = unsafe { self.begin_crossing(Crossing { gpu, device, host, direction }) };
+        let job = unsafe { self.begin_crossing(Crossing { gpu, device, host, direction }, 1) };
         Some((job.ok()??, Between::Pinned(lease)))
     }
 

@@ -11,7 +11,7 @@ use super::route::{Facts, Memory, Route, choose, weight};
 use super::wire::{Note, Offer, Source, Staged};
 use crate::core::Core;
 use crate::error::{Error, Failure, Result};
-use crate::gpu::{End, Gpu, Work};
+use crate::gpu::{End, Gpu, View, Work};
 use crate::report::Counter;
 use crate::task::{Address, each, pieces};
 use crate::{Buffer, Peer};
@@ -178,7 +178,7 @@ impl Core {
         offer: &Offer,
         target: &Buffer,
         gpu: &Gpu,
-    ) -> Option<Buffer> {
+    ) -> Option<View> {
         let Source::Gpu { exported: Some(source), .. } = &offer.source else { return None };
         let facts = self.host_facts(peer, Memory::Other, target);
         let (route, _) = choose(self.with_gpu_facts(facts, offer, target, gpu), &[]);

@@ -15,12 +15,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Envelope;
-use super::deposit::Slip;
+use super::deposit::{LOST, Origin, Slip, lost};
 use super::wire::{LOAN, encode_briefly};
 use crate::core::Core;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::gamble::Gamble;
-use crate::gpu::{Gpu, Remote};
+use crate::gpu::{Gpu, Remote, View};
 use crate::report::Counter;
 use crate::staging::HostLease;
 use crate::{Buffer, Peer, Request};
@@ -38,7 +38,6 @@ const OPEN: usize = 0;
 const BORROWED: usize = 1;
 const REPAID: usize = 2;
 const DEPOSITED: usize = 3;
-const LOST: usize = 4;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Loan {
@@ -92,7 +91,7 @@ impl Core {
         (is_suited && link.lending.gamble.is_worth_it()).then_some(())?;
         let source = self.export(&gpu, buffer);
         source.is_none().then(|| link.lending.gamble.judge(false));
-        let (source, (lease, slip)) = (source?, self.open_deposit(buffer.len(), false)?);
+        let (source, (lease, slip)) = (source?, self.open_deposit(buffer.len(), Origin::Gpu)?);
         let mut room = [0; ROOM];
         let frame = encode_briefly(&Loan { slip, source }, &mut room);
         link.try_push(LOAN, envelope.head(), frame.len(), |out| out.copy_from_slice(frame))
@@ -149,8 +148,8 @@ impl Core {
         peer: Peer,
         loan: &Loan,
         gpu: &Gpu,
-    ) -> Option<(Buffer, Borrowing)> {
-        let stays = self.attending.get() || self.receiving.is_awaited.get();
+    ) -> Option<(View, Borrowing)> {
+        let stays = self.attending.get() || self.is_awaited.get();
         let source = (stays && gpu.has_courier()).then(|| gpu.mapped(&loan.source))??;
         Some((source, self.borrow(peer, loan)?))
     }
@@ -173,10 +172,7 @@ impl Core {
         let deposit = self.deposit_of(peer, loan.slip, target.len());
         let closed = || Some(deposit.filled.load(Acquire)).filter(|&state| state >= DEPOSITED);
         let copied = match self.tasks.poll_for(closed).await {
-            LOST => Err(Error::new(
-                ErrorKind::Gpu,
-                "the sender could not read its GPU buffer; see its error",
-            )),
+            LOST => Err(lost()),
             // This spares the GPU a pin on the sender's staging memory.
             _ if target.gpu().is_some() => self.copy_through_host(&deposit.payload, target).await,
             _ => self.copy(&deposit.payload, target).await,

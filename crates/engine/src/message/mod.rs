@@ -1,8 +1,9 @@
 //! Point-to-point messages.
 //!
-//! A short message travels with its envelope, and a longer one in host memory may be deposited beside
-//! it. In dense traffic a short one in GPU memory may be lent. Any other is offered: once it is matched, the receiver picks a route and drives the transfer, and
-//! the sender does what it is asked to.
+//! A short message travels with its envelope, and a longer one that the receiver had better not fetch
+//! may be deposited beside it. In dense traffic a short one in GPU memory may be lent. Any other is offered:
+//! once it is matched, the receiver picks a route and drives the transfer, and the sender does what it is
+//! asked to.
 
 #[expect(unsafe_code, reason = "has the network fill buffers")]
 mod afar;

@@ -36,8 +36,6 @@ pub(crate) struct Receiving {
     pub(super) backlog: Backlog,
     /// The weight of the messages that are being fetched on a GPU that ranks take turns on.
     pub(super) queued: Cell<usize>,
-    /// A blocking receive is being posted.
-    pub(super) is_awaited: Cell<bool>,
 }
 
 pub(super) struct Posted {
@@ -152,10 +150,7 @@ impl Core {
     /// The same for a caller that stays in MPI until the receive has ended.
     #[inline]
     pub(crate) fn receive_awaited(&'static self, buffer: Buffer, pattern: Pattern) -> Request {
-        self.receiving.is_awaited.set(true);
-        let request = self.receive(buffer, pattern);
-        self.receiving.is_awaited.set(false);
-        request
+        self.blocking(|| self.receive(buffer, pattern))
     }
 
     /// The same into a buffer that has been located. A block becomes a buffer only in its place.

@@ -59,7 +59,7 @@ impl Core {
     ) -> Request {
         let is_short = !buffer.is_host() && mode == Mode::Standard && buffer.len() <= EAGER_LIMIT;
         let lent = is_short.then(|| self.lend(&buffer, to, envelope)).flatten();
-        lent.unwrap_or_else(|| self.send(buffer, to, envelope, mode))
+        lent.unwrap_or_else(|| self.blocking(|| self.send(buffer, to, envelope, mode)))
     }
 
     /// Sends a short host message, unless it would have to wait.
@@ -90,27 +90,33 @@ impl Core {
         if let Err(error) = buffer.locate() {
             return self.send_loss(to, envelope, error);
         }
-        if mode == Mode::Standard && self.deposit(&buffer, &[to], envelope) == Some(1) {
-            return Request::finished();
+        let deposited = match (mode, buffer.is_host()) {
+            (Mode::Standard, true) => {
+                self.deposit(&buffer, &[to], envelope).map(|_| Request::finished())
+            }
+            (Mode::Standard, false) => self.deposit_from_gpu(&buffer, to, envelope),
+            _ => None,
+        };
+        if let Some(request) = deposited {
+            return request;
         }
         let (link, mailbox) = (self.node.link(to), self.mail.open());
         let (request, completer) = Request::pending();
         request.set_whereabouts(Whereabouts::Offered(mailbox.address()));
         let is_eager = mode == Mode::Standard && buffer.len() <= EAGER_LIMIT && link.has_credit();
-        if !is_eager && let Some(gpu) = self.gpu_to_stage_ahead_on(&buffer, to) {
-            let send = Outgoing { buffer, to, envelope, place: link.join_line(), mailbox };
-            self.tasks.spawn_for(completer, self.send_staged_ahead(gpu, send));
-            return request;
-        }
-        if !is_eager && self.offer_at_once(&buffer, to, envelope, mailbox.address()).is_some() {
+        let stages_on = (!is_eager).then(|| self.gpu_to_stage_ahead_on(&buffer, to)).flatten();
+        let is_offer = !is_eager && stages_on.is_none();
+        if is_offer && self.offer_at_once(&buffer, to, envelope, mailbox.address()).is_some() {
             let serve = async move { self.serve(&buffer, to, envelope, mailbox, false).await };
             self.tasks.spawn_for(completer, serve);
             return request;
         }
         let send = Outgoing { buffer, to, envelope, place: link.join_line(), mailbox };
-        if !is_eager && mode == Mode::Standard && self.fits_long_packet(&send) {
+        if let Some(gpu) = stages_on {
+            self.tasks.spawn_for(completer, self.send_staged_ahead(gpu, send));
+        } else if is_offer && mode == Mode::Standard && self.fits_long_packet(&send) {
             self.tasks.spawn_for(completer, self.send_in_long_packet(send));
-        } else if !is_eager {
+        } else if is_offer {
             self.tasks.spawn_for(completer, self.send_offer(send));
         } else if !send.buffer.is_host() && to != self.node.rank && weft_gpu::streams_may_park() {
             self.tasks.spawn_for(completer, self.send_beside_streams(send));

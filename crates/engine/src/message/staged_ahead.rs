@@ -6,6 +6,8 @@
 
 use std::rc::Rc;
 
+use weft_gpu::Kind;
+
 use super::MAPPED_FROM;
 use super::send::Outgoing;
 use crate::core::Core;
@@ -16,7 +18,8 @@ impl Core {
     /// The GPU of `buffer`, if a send to `to` should go this way.
     #[inline]
     pub(super) fn gpu_to_stage_ahead_on(&self, buffer: &Buffer, to: Peer) -> Option<Rc<Gpu>> {
-        let gpu = self.gpu_of(buffer.gpu()?).ok()?;
+        let gpu =
+            self.gpu_of(buffer.gpu().filter(|it| it.allocation.kind == Kind::Managed)?).ok()?;
         let pays = gpu.driver_launches_to_copy(buffer)
             && (MAPPED_FROM..=gpu.staging.part()).contains(&buffer.len())
             && gpu.takes_turns_with(to)

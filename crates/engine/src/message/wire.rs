@@ -58,7 +58,13 @@ pub(crate) enum Source {
     /// In one block of host memory, at this address.
     HostBlock(usize),
     /// In one allocation on a GPU. With `is_copy`, the sender has staged it there.
-    Gpu { device: Uuid, has_kernels: bool, exported: Option<Remote>, is_copy: bool },
+    Gpu {
+        #[serde(with = "verbatim")]
+        device: Uuid,
+        has_kernels: bool,
+        exported: Option<Remote>,
+        is_copy: bool,
+    },
     /// In one block that is open to the network.
     Registered(Lent),
     /// Where only its sender can get at it.
@@ -146,6 +152,22 @@ impl Envelope {
     #[inline]
     pub(crate) fn from_head([context, rest]: [u64; 2]) -> Envelope {
         Envelope { context, source: (rest >> 32) as u32, tag: rest as u32 }
+    }
+}
+
+/// A field that travels as its bytes, which means something on one node only. Taking a GPU offer apart
+/// number by number would be a fifth of its receiver's work.
+pub(crate) mod verbatim {
+    use bytemuck::{Pod, bytes_of, try_pod_read_unaligned};
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub(crate) fn serialize<S: Serializer>(value: &impl Pod, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_bytes(bytes_of(value))
+    }
+
+    pub(crate) fn deserialize<'a, D: Deserializer<'a>, T: Pod>(from: D) -> Result<T, D::Error> {
+        try_pod_read_unaligned(<&[u8]>::deserialize(from)?).map_err(D::Error::custom)
     }
 }
 

@@ -44,15 +44,15 @@ impl Crossing<'_> {
 
     /// Whether a kernel would beat the copy engine. It does if it is there already, for scattered data,
     /// and for many short copies in a row, since those share a launch.
-    fn kernel_is_faster(&self) -> bool {
+    fn kernel_is_faster(&self, foreseen: usize) -> bool {
         let Crossing { gpu, device, direction, .. } = *self;
         if self.is_short() && gpu.has_courier() {
             return true;
         }
         let must_switch = gpu.other_holder().is_some();
         let kernel_cost = KERNEL_COST + if must_switch { SWITCH_COST } else { 0 };
-        let burst = gpu.copies(direction).borrow().burst();
-        let is_in_burst = !must_switch && device.len() <= BRIEF && burst >= KERNEL_COST;
+        let burst = foreseen.max(gpu.copies(direction).borrow().burst() + 1);
+        let is_in_burst = !must_switch && device.len() <= BRIEF && burst > KERNEL_COST;
         if is_in_burst || device.address().is_some() {
             return is_in_burst;
         }
@@ -72,7 +72,7 @@ impl Core {
         self.tasks.until(|| gpu.copies(direction).borrow().unmarked() < COPIES_PER_ROUND).await;
         self.await_turn(gpu, device).await;
         // SAFETY: the caller's buffers outlive the job, which is awaited.
-        if let Some(job) = unsafe { self.begin_crossing(crossing) }?
+        if let Some(job) = unsafe { self.begin_crossing(crossing, 1) }?
             && self.finish(&job).await?
         {
             return Ok(());
@@ -90,15 +90,19 @@ impl Core {
         Ok(())
     }
 
-    /// Sets it going in the fastest way. `None` if only the CPU can do it.
+    /// Sets it going in the fastest way, as one of so many `foreseen`. `None` if only the CPU can do it.
     ///
     /// # Safety
     /// Both ends are left alone until the job has a fate.
-    pub(crate) unsafe fn begin_crossing(&self, crossing: Crossing) -> Result<Option<Job>> {
+    pub(crate) unsafe fn begin_crossing(
+        &self,
+        crossing: Crossing,
+        foreseen: usize,
+    ) -> Result<Option<Job>> {
         let needs_kernel = crossing.driver_may_starve();
         // SAFETY: the caller's promise.
         unsafe {
-            let wants_kernel = needs_kernel || crossing.kernel_is_faster();
+            let wants_kernel = needs_kernel || crossing.kernel_is_faster(foreseen);
             match wants_kernel.then(|| self.cross_by_kernel(crossing)).flatten() {
                 None if !needs_kernel => self.cross_by_copy_engine(crossing).map(Some),
                 job => Ok(job),
