@@ -78,7 +78,7 @@ def draw(panels: dict[str, Rows]) -> Iterator[str]:
     yield f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
     yield f'<rect {size} fill="white"/>'
     yield text(12, 24, "The fastest peer's time over Weft's", ' font-size="17" font-weight="bold"')
-    yield text(12, 43, "To the right of 1 Weft is faster. All GPU rows are from one GPU, under MPS.", ' fill="#555"')
+    yield text(12, 43, "To the right of 1 Weft is faster. All GPU rows are from one GPU, under MPS unless they say otherwise.", ' fill="#555"')
     yield from body
     yield "</svg>"
 
