@@ -1,8 +1,8 @@
 //! Messages that their sender copies to its shared memory unasked, right behind the envelope.
 //!
 //! The send is over with that copy. A receiver that is waiting copies the message out while the rest
-//! still comes, and then counts itself as done. Neither side needs a task or an answer, and one deposit
-//! can serve many receivers.
+//! still comes, and then counts itself as done. Neither side needs an answer, nor a task unless a GPU
+//! has a part, and one deposit can serve many receivers.
 
 use std::cell::RefCell;
 use std::convert::Infallible;
@@ -140,8 +140,8 @@ impl Core {
         Some(told)
     }
 
-    /// Deposits a standard send from GPU memory that `to` cannot map, if they take turns on the GPU. Any
-    /// other way needs a kernel of this rank's, and so mostly a context switch. But beside a stream a copy
+    /// Deposits a standard send from GPU memory that `to` cannot map, if they take turns on the GPU. A way
+    /// that avoids the host needs a kernel of ours, and so mostly a context switch. But beside a stream a copy
     /// that nobody has asked for could hold up the caller, and with it the message that releases the stream.
     pub(super) fn deposit_from_gpu(
         &'static self,
